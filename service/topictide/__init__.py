@@ -1,0 +1,1 @@
+"""topictide learns topics from a stream and follows them through time."""

@@ -1,0 +1,1 @@
+"""Rankings, trends and intervals, drawn from counts."""

@@ -1,0 +1,1 @@
+"""The one writer and the one read API."""

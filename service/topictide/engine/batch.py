@@ -1,0 +1,75 @@
+"""The unit that sources hand to the writer."""
+
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from typing import Any
+
+import numpy as np
+from xxhash import xxh3_64_intdigest
+
+from topictide import limits
+from topictide.arrays import Array, Doubles
+from topictide.document import Document, Reject
+from topictide.text.counts import Counts
+from topictide.text.tokenizer import Tokenizer
+
+TEXT = "text"  # the modality of a document's words
+
+
+@dataclass(frozen=True)
+class Visit:
+    """How a file run shows a batch: in order of time, and perhaps more than once."""
+
+    passes: int
+    number: int = 1  # of this pass
+    opens: bool = False  # the first batch of a pass over a slice that is shown more than once
+    ends_run: bool = False
+
+
+@dataclass
+class Batch:
+    """Self-contained, so that any thread or process can make one."""
+
+    counts: dict[str, Counts]  # by modality
+    ids: list[str]
+    origins: list[str]
+    excerpts: list[str]
+    times: Doubles  # Unix seconds; NaN where a document has none
+    digests: Array  # uint64 (documents, 2): of the id (0 if it has none), and of the content
+    rejects: list[Reject] = field(default_factory=list)
+    tombstones: list[str] = field(default_factory=list)  # ids to forget; "" for one with no key
+    # Where each source stands after this batch, as JSON values. They commit with the model.
+    positions: dict[str, Any] = field(default_factory=dict)
+    lost_offsets: int = 0
+    notices: list[str] = field(default_factory=list)  # kept in the status for the operator
+    visit: Visit | None = None
+
+    def __len__(self) -> int:
+        return len(self.ids)
+
+
+def content_of(document: Document) -> str:
+    """The document's words as one string, whichever form they came in."""
+    if document.tokens is not None:
+        return " ".join(document.tokens)
+    return document.text or "\n".join(
+        text for _, text in sorted((document.translations or {}).items())
+    )
+
+
+def digest(text: str) -> int:
+    return xxh3_64_intdigest(text.encode()) if text else 0
+
+
+def make_batch(documents: Sequence[Document], tokenizer: Tokenizer) -> Batch:
+    contents = [content_of(document) for document in documents]
+    ids = [document.id for document in documents]
+    return Batch(
+        counts={TEXT: tokenizer.count(documents)},
+        ids=ids,
+        origins=[document.origin for document in documents],
+        excerpts=[content[: limits.EXCERPT_CHARACTERS] for content in contents],
+        times=np.array([math.nan if d.time is None else d.time for d in documents], np.float64),
+        digests=np.array([list(map(digest, ids)), list(map(digest, contents))], np.uint64).T,
+    )

@@ -1,0 +1,1 @@
+"""Sources of records, their decoding, and the Kafka sink."""

@@ -1,0 +1,1 @@
+"""Text to tokens, and the growing, bounded vocabulary."""

@@ -1,0 +1,162 @@
+"""Lists and hash tables of words that kernels can read."""
+
+import secrets
+from collections.abc import Iterable
+from dataclasses import dataclass
+from itertools import pairwise
+from typing import Self
+
+import numpy as np
+
+from topictide.arrays import Array, Bytes, Ints, Longs
+from topictide.compiled import inlined, kernel
+
+# Differs by process, so that no input can be made to collide. Nothing stored depends on it.
+HASH_SEED = np.uint64(secrets.randbits(64))
+_MIX = np.uint64(0x9E3779B97F4A7C15)
+
+
+@dataclass(frozen=True)
+class WordList:
+    """Word i is the UTF-8 in `data[offsets[i] : offsets[i + 1]]`."""
+
+    data: Bytes
+    offsets: Longs
+
+    @classmethod
+    def of(cls, words: Iterable[str]) -> Self:
+        encoded = [word.encode() for word in words]
+        offsets = np.cumsum([0, *map(len, encoded)], dtype=np.int64)
+        return cls(np.frombuffer(b"".join(encoded), np.uint8).copy(), offsets)
+
+    def __len__(self) -> int:
+        return len(self.offsets) - 1
+
+    def take(self, indices: Array) -> "WordList":
+        return WordList(*_take(self.data, self.offsets, indices.astype(np.int64)))
+
+    def strings(self) -> list[str]:
+        data = self.data.tobytes()
+        return [data[start:end].decode() for start, end in pairwise(self.offsets.tolist())]
+
+
+class WordTable:
+    """Distinct words, numbered in the order they were added."""
+
+    def __init__(self, words: WordList | None = None) -> None:
+        self._data: Bytes = np.empty(0, np.uint8)
+        self._offsets: Longs = np.zeros(1, np.int64)
+        self._buckets: Ints = np.full(2, -1, np.int32)
+        self._size = 0
+        if words is not None:
+            self.add(words)
+
+    def __len__(self) -> int:
+        return self._size
+
+    @property
+    def words(self) -> WordList:
+        """The words so far. Later additions do not change it."""
+        return WordList(self._data[: self._offsets[self._size]], self._offsets[: self._size + 1])
+
+    def find(self, words: WordList) -> Ints:
+        """Each word's number, or -1."""
+        return self._look_up(words, adding=False)
+
+    def add(self, words: WordList) -> Ints:
+        """Each word's number, after adding those that are new."""
+        self._data = _with_room(self._data, self._offsets[self._size] + len(words.data))
+        self._offsets = _with_room(self._offsets, self._size + len(words) + 1)
+        if 2 * (self._size + len(words)) > len(self._buckets):
+            present, self._size = self.words, 0
+            self._buckets = np.full(bucket_count(len(present) + len(words)), -1, np.int32)
+            self._look_up(present, adding=True)
+        return self._look_up(words, adding=True)
+
+    def frozen(self) -> "WordTable":
+        """A table for `find` alone, which later additions to this one do not reach."""
+        copy = WordTable()
+        copy._data, copy._offsets, copy._size = self._data, self._offsets, self._size
+        copy._buckets = self._buckets.copy()
+        return copy
+
+    def _look_up(self, words: WordList, adding: bool) -> Ints:
+        table = self._data, self._offsets, self._buckets
+        numbers, size = _look_up(*table, self._size, words.data, words.offsets, HASH_SEED, adding)
+        if adding:
+            self._size = size
+        return numbers
+
+
+def bucket_count(words: int) -> int:
+    """A power of two that leaves at least half of the buckets empty."""
+    return 2 << words.bit_length()
+
+
+def _with_room(array: Array, size: int) -> Array:
+    if size <= len(array):
+        return array
+    grown = np.empty(2 * size, array.dtype)
+    grown[: len(array)] = array
+    return grown
+
+
+@inlined
+def find_bucket(
+    data: Bytes, offsets: Longs, buckets: Ints, source: Bytes, start: int, end: int, seed: np.uint64
+) -> int:
+    """The bucket that holds the word `source[start:end]`, or the empty one where it belongs."""
+    digest = seed
+    for at in range(start, end):
+        digest = (digest ^ np.uint64(source[at])) * _MIX
+    digest = (digest ^ (digest >> np.uint64(32))) * _MIX
+    mask = len(buckets) - 1
+    bucket = int(np.int64(digest >> np.uint64(33))) & mask
+    while buckets[bucket] >= 0:
+        first = offsets[buckets[bucket]]
+        if offsets[buckets[bucket] + 1] - first == end - start:
+            same = 0
+            while same < end - start and data[first + same] == source[start + same]:
+                same += 1
+            if same == end - start:
+                break
+        bucket = (bucket + 1) & mask
+    return bucket
+
+
+@kernel
+def _look_up(
+    data: Bytes,
+    offsets: Longs,
+    buckets: Ints,
+    size: int,
+    source: Bytes,
+    source_offsets: Longs,
+    seed: np.uint64,
+    adding: bool,
+) -> tuple[Ints, int]:
+    numbers = np.empty(len(source_offsets) - 1, np.int32)
+    for word in range(len(numbers)):
+        start, end = source_offsets[word], source_offsets[word + 1]
+        bucket = find_bucket(data, offsets, buckets, source, start, end, seed)
+        if adding and buckets[bucket] < 0:
+            for at in range(end - start):
+                data[offsets[size] + at] = source[start + at]
+            offsets[size + 1] = offsets[size] + end - start
+            buckets[bucket] = size
+            size += 1
+        numbers[word] = buckets[bucket]
+    return numbers, size
+
+
+@kernel
+def _take(data: Bytes, offsets: Longs, indices: Longs) -> tuple[Bytes, Longs]:
+    taken_offsets = np.empty(len(indices) + 1, np.int64)
+    taken_offsets[0] = 0
+    for i in range(len(indices)):
+        taken_offsets[i + 1] = taken_offsets[i] + offsets[indices[i] + 1] - offsets[indices[i]]
+    taken = np.empty(taken_offsets[-1], np.uint8)
+    for i in range(len(indices)):
+        for at in range(taken_offsets[i + 1] - taken_offsets[i]):
+            taken[taken_offsets[i] + at] = data[offsets[indices[i]] + at]
+    return taken, taken_offsets
