@@ -1,0 +1,1 @@
+"""Tools for working on topictide. They are not part of the wheel."""
