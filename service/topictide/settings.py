@@ -72,6 +72,20 @@ class Settings(BaseSettings):
     grpc: str = "127.0.0.1:50051"
     http: str = "127.0.0.1:8080"
     max_calls: int = Field(32, ge=1, le=1024)
+    log_level: Literal["debug", "info", "warning", "error"] = "info"
+
+    # Access. The command line also uses these to call a service.
+    require_token: bool | None = None
+    token: SecretStr | None = None
+    read_token: SecretStr | None = None
+    allowed_hosts: Names = []
+    tls_cert: Path | None = None
+    tls_key: Path | None = None
+    tls_client_ca: Path | None = None
+    server: str | None = None
+    tls: bool = False
+    tls_ca: Path | None = None
+    timeout: float = Field(30, gt=0, le=86_400)
 
     @field_validator("slice")
     @classmethod
