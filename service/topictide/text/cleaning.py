@@ -50,7 +50,8 @@ _MAIL = re.compile(
 # A closing is followed by a few short lines that are not sentences: a name, a title, an address.
 _SIGNATURE = re.compile(
     rf"""\n[ \t]*+ (?:--|{_CLOSING}) [,.!]? {_LINE_END}
-    (?: \s*+ (?!(?:\S++[ ]++){{4,}}\S*[.?!]{_LINE_END}) [^\n]{{1,72}}+ (?=\n|\Z) ){{0,8}}+ \s*+\Z""",
+    (?: \s*+ (?!(?:\S++[ ]++){{4,}}\S*[.?!]{_LINE_END}) [^\n]{{1,72}}+ (?=\n|\Z) ){{0,8}}+
+    \s*+\Z""",
     re.VERBOSE | re.IGNORECASE,
 )
 _SIGNATURE_CHARACTERS = 500

@@ -99,7 +99,7 @@ def _cluster_end(source: Bytes, start: int, classes: Bytes) -> int:
     last, end = _read(source, start, classes)
     while True:
         kind, after = _read(source, end, classes)
-        pulled = kind == CLUSTER and (last == LEADING or last == STACKING)
+        pulled = kind == CLUSTER and last in (LEADING, STACKING)
         if not (pulled or kind == MARK or kind >= TRAILING):
             return end
         last, end = kind, after
@@ -137,7 +137,7 @@ def split(source: Bytes, ends: Longs, classes: Bytes) -> tuple[Bytes, Longs, Lon
             else:
                 kind, at = _read(source, start, classes)
                 end, keep = at, False
-                if kind == LETTER or kind == DIGIT:
+                if LETTER <= kind <= DIGIT:
                     while ord("a") <= source[end] <= ord("z"):
                         end += 1
                     if source[start] >= ord("a") and source[end] == ord(" "):  # most words
@@ -146,7 +146,7 @@ def split(source: Bytes, ends: Longs, classes: Bytes) -> tuple[Bytes, Longs, Lon
                     else:
                         end, keep = _word(source, start, classes)
                         at = end
-                elif kind == KATAKANA or kind == HIRAGANA:
+                elif KATAKANA <= kind <= HIRAGANA:
                     end, keep = _kana(source, start, classes, kind)
                     keep &= kind == KATAKANA or (last != HAN and last != KATAKANA)
                     at = end

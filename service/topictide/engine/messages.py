@@ -1,0 +1,69 @@
+"""Our Protobuf message as a `Document`, and the limits that every document is held to."""
+
+from typing import Literal
+
+from topictide import limits
+from topictide.document import Document
+from topictide.errors import InvalidInputError
+from topictide.slicing import EARLIEST, LATEST
+from topictide_client.v1 import topic_service_pb2
+
+Reason = Literal[
+    "too_large",
+    "too_deep",
+    "invalid_utf8",
+    "invalid_json",
+    "invalid_protobuf",
+    "invalid_avro",
+    "invalid_row",
+    "unknown_schema",
+    "missing_text",
+    "wrong_type",
+    "bad_id",
+    "bad_date",
+    "ambiguous_date",
+]
+
+
+class RecordError(InvalidInputError):
+    """One record cannot become a document. The message never quotes its text."""
+
+    def __init__(self, reason: Reason, detail: str) -> None:
+        super().__init__(detail)
+        self.reason = reason
+
+
+def document_from(message: topic_service_pb2.Document) -> Document:
+    check_size(message.ByteSize())
+    time = None
+    if message.HasField("timestamp"):
+        time = checked_time(message.timestamp.seconds + message.timestamp.nanos / 1e9)
+    return Document(
+        text=message.text,
+        id=checked_id(message.id),
+        time=time,
+        tokens=list(message.tokens) or None,
+        language=message.language,
+        translations=dict(message.translations) or None,
+    )
+
+
+def check_size(size: int) -> None:
+    if size > limits.DOCUMENT_BYTES:
+        raise RecordError(
+            "too_large", f"A document is over {limits.DOCUMENT_BYTES:,} bytes. Split or shorten it."
+        )
+
+
+def checked_id(document_id: str) -> str:
+    if len(document_id) > limits.ID_CHARACTERS:
+        raise RecordError(
+            "bad_id", f"An id is over {limits.ID_CHARACTERS} characters. Use a shorter one."
+        )
+    return document_id
+
+
+def checked_time(seconds: float) -> float:
+    if not EARLIEST <= seconds < LATEST:
+        raise RecordError("bad_date", "A time is outside the years 101 to 9899. Check its unit.")
+    return seconds

@@ -1,0 +1,137 @@
+"""Finds a document's parts among the fields of a parsed record."""
+
+from collections.abc import Callable, Iterable, Iterator
+from itertools import islice
+from typing import Any
+
+import msgspec
+
+from topictide import limits
+from topictide.document import Document
+from topictide.engine.messages import RecordError, checked_id
+from topictide.settings import Settings
+from topictide.streams.dates import DateReader
+
+Record = dict[str, Any]
+FIXED_NAMES = ("tokens", "translations", "language")
+_NAMES_LISTED = 30
+
+
+class Fields:
+    def __init__(self, settings: Settings) -> None:
+        self._text_names = settings.text_field
+        self._text_is_chosen = settings.text_field != ["text"]
+        self._texts = [_getter(name) for name in settings.text_field]
+        self._time = _getter(settings.time_field)
+        self._id = _getter(settings.id_field)
+        self._dates = DateReader(settings.timezone, settings.date_order)
+
+    def document(self, record: Any) -> Document:
+        """The document in a record; raises RecordError."""
+        if type(record) is not dict:
+            raise RecordError("wrong_type", 'A record must be an object, such as {"text": "..."}.')
+        _check_depth(record)
+        text, tokens, translations = self._text(record), None, None
+        if text is None or not self._text_is_chosen:
+            tokens = _typed(record, "tokens", list[str]) if "tokens" in record else None
+            if "translations" in record:
+                translations = _typed(record, "translations", dict[str, str])
+        if text is None and tokens is None and translations is None:
+            raise RecordError(
+                "missing_text",
+                f"The record has no {' or '.join(map(repr, self._text_names))}. "
+                f"Its fields: {names_found([record])}. Name the text's with --text-field.",
+            )
+        return Document(
+            text or "",
+            self.id_of(record),
+            self._dates.seconds(self._time(record)),
+            tokens or None,
+            (_typed(record, "language", str) or "") if "language" in record else "",
+            translations or None,
+        )
+
+    def id_of(self, record: Record) -> str:
+        value = self._id(record)
+        if type(value) is str:
+            return checked_id(value)
+        if type(value) is int or type(value) is float:
+            return checked_id(str(value).removesuffix(".0"))
+        if value is None:
+            return ""
+        raise RecordError("wrong_type", "The id must be a string or a number.")
+
+    def _text(self, record: Record) -> str | None:
+        joined = None
+        for get in self._texts:
+            part = get(record)
+            if type(part) is str:
+                joined = f"{joined}\n\n{part}" if joined and part else joined or part
+            elif part is not None:
+                raise RecordError(
+                    "wrong_type",
+                    "The text must be a string. For a field inside it, give a path such as "
+                    "--text-field payload.body.",
+                )
+        return joined
+
+
+def look_up(value: Any, path: str, default: Any = None) -> Any:
+    """The value at a path such as "payload.parts.0". A key may itself hold dots."""
+    if type(value) is dict:
+        if path in value:
+            return value[path]
+        for at, character in enumerate(path):
+            if character == "." and path[:at] in value:
+                return look_up(value[path[:at]], path[at + 1 :], default)
+    elif type(value) is list:
+        index, dot, rest = path.partition(".")
+        if index.isdecimal() and int(index) < len(value):
+            return look_up(value[int(index)], rest, default) if dot else value[int(index)]
+    return default
+
+
+def names_found(records: Iterable[Record]) -> str:
+    """The records' field names, for a message: few, short and free of control characters."""
+    paths = (path for record in records for path in islice(_paths(record), _NAMES_LISTED + 1))
+    return listed(dict.fromkeys(paths))
+
+
+def listed(names: Iterable[str]) -> str:
+    shown = [repr(name[:60]) for name in islice(names, _NAMES_LISTED + 1)]
+    return ", ".join(shown[:_NAMES_LISTED] + ["..."] * (len(shown) > _NAMES_LISTED)) or "none"
+
+
+def _paths(record: Record, prefix: str = "") -> Iterator[str]:
+    for key, value in record.items():
+        if type(value) is dict and value and prefix.count(".") < 3:
+            yield from _paths(value, f"{prefix}{key}.")
+        else:
+            yield f"{prefix}{key}"
+
+
+def _getter(path: str) -> Callable[[Record], Any]:
+    if "." in path:
+        return lambda record: look_up(record, path)
+    return lambda record: record.get(path)
+
+
+def _typed(record: Record, name: str, kind: Any) -> Any:
+    try:
+        return None if record[name] is None else msgspec.convert(record[name], kind)
+    except msgspec.ValidationError as error:
+        raise RecordError("wrong_type", f"In {name!r}: {error}.") from None
+
+
+def _check_depth(value: Any, depth: int = 1) -> None:
+    if depth > limits.NESTING_DEPTH:
+        raise too_deep()
+    for inner in value.values() if type(value) is dict else value:
+        if type(inner) is dict or type(inner) is list:
+            _check_depth(inner, depth + 1)
+
+
+def too_deep() -> RecordError:
+    return RecordError(
+        "too_deep", f"The record nests over {limits.NESTING_DEPTH} levels deep. Flatten it."
+    )
