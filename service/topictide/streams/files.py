@@ -84,6 +84,7 @@ def _read_file(
     opening = _some_of(items)
     _check_names(opening, name, settings)
     decoder = _json_decoder(settings)
+    _check_readable(opening, name, decoder)
     order_is_open = settings.date_order is None
     for item in chain(opening, items):
         result = _decoded(item, decoder)
@@ -156,9 +157,19 @@ def _check_names(items: list[Item], name: str, settings: Settings) -> None:
             f"No record at the start of {name} has the field {paths[0]!r}. "
             f"Fields found: {names_found(records)}. Name the right one with {flag}."
         )
-    if len(items) > 1 and isinstance(first := _decoded(items[0], _json_decoder(settings)), Reject):
+
+
+def _check_readable(items: list[Item], name: str, decoder: Decoder) -> None:
+    """Raise one error if a file starts with nothing but rejects."""
+    rejects = []
+    for item in items:
+        result = _decoded(item, decoder)
+        if isinstance(result, Document) or result.reason == "ambiguous_date":
+            return
+        rejects.append(result)
+    if len(rejects) > 1:
         raise InvalidInputError(
-            f"No record can be read from {name}. {first.origin}: {first.detail}"
+            f"No record at the start of {name} can be read. {rejects[0].origin}: {rejects[0].detail}"
         )
 
 

@@ -29,6 +29,7 @@ SUFFIXES = (".jsonl", ".ndjson", ".json", ".csv", ".tsv", ".parquet")
 
 HEAD_BYTES = 1 << 16
 _LINE_BYTES = limits.DOCUMENT_BYTES + 2  # with its line end
+_PARQUET = b"PAR1"
 _GZIP = b"\x1f\x8b"
 _OTHER_ARCHIVES = (b"PK\x03\x04", b"\xd0\xcf\x11\xe0", b"\x28\xb5\x2f\xfd", b"\xfd7zXZ", b"%PDF-")
 
@@ -54,7 +55,7 @@ def payloads(
 def format_of(path: Path, head: bytes) -> Format:
     """A file's format, by its name or else by its first bytes."""
     suffix = suffix_of(path)
-    if head.startswith(b"PAR1") and suffix not in (".csv", ".tsv"):
+    if head.startswith(_PARQUET) and suffix not in (".csv", ".tsv"):
         return "parquet"
     if head.startswith(_OTHER_ARCHIVES) or suffix == ".parquet":
         raise InvalidInputError(
@@ -73,7 +74,9 @@ def format_of(path: Path, head: bytes) -> Format:
 
 
 def is_plain(head: bytes) -> bool:
-    return not head.startswith(_GZIP) and json.detect_encoding(head).startswith("utf-8")
+    if head.startswith(_GZIP) or _ends_lines_with_cr(head):
+        return False
+    return json.detect_encoding(head).startswith("utf-8")
 
 
 def whole_text(path: Path, name: str, on_bytes: OnBytes | None) -> str:
@@ -130,7 +133,14 @@ def _opened(path: Path, on_bytes: OnBytes | None) -> Iterator[io.BufferedReader]
         elif encoding != "utf-8":
             text = io.TextIOWrapper(stream, encoding)
             stream = _buffered(lambda size: text.read(max(1, size // 4)).encode())
+        if _ends_lines_with_cr(stream.peek()):
+            read = stream.read
+            stream = _buffered(lambda size: read(size).replace(b"\r", b"\n"))
         yield stream
+
+
+def _ends_lines_with_cr(head: bytes) -> bool:
+    return b"\r" in head[:-1] and b"\n" not in head and not head.startswith(_PARQUET)
 
 
 class _Pipe(io.RawIOBase):

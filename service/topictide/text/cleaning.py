@@ -8,6 +8,7 @@ import re
 
 import regex
 
+_COLOUR_CODE = re.compile(r"\x1b\[[\d;]*+[A-Za-z]")
 _ENTITY = re.compile(r"&(?:amp;)?(#?\w{1,32};)")
 _QUOTED_HTML = re.compile(r"""<(?:div class=["']gmail_quote|blockquote type=["']cite)""")
 _BLOCK_TAG = re.compile(r"</?(?:br|p|div)\s*+/?>", re.IGNORECASE)
@@ -74,6 +75,8 @@ _MAILBOX = regex.compile(
 
 def without_markup(text: str) -> str:
     """The text without HTML, Markdown's link targets, quoted replies and signatures."""
+    if "\x1b" in text:
+        text = _COLOUR_CODE.sub("", text)
     if "&" in text:
         text = _ENTITY.sub(lambda entity: html.unescape(f"&{entity[1]}"), text)
     if "<" in text:

@@ -1,11 +1,11 @@
-"""The kernels that cut UTF-8 into tokens and count them, and the classes of characters they use."""
+"""The kernels that cut UTF-8 into tokens, and the classes of characters they use."""
 
 from functools import cache
 
 import numpy as np
 import regex
 
-from topictide.arrays import Bools, Bytes, Floats, Ints, Longs
+from topictide.arrays import Bytes, Ints, Longs
 from topictide.compiled import inlined, kernel
 from topictide.limits import TOKEN_BYTES
 
@@ -116,16 +116,16 @@ def _given(source: Bytes, start: int, classes: Bytes) -> tuple[int, bool]:
 
 
 @kernel
-def split(source: Bytes, ends: Longs, classes: Bytes) -> tuple[Bytes, Longs, Longs]:
-    """Every token in order, as a word list's data and offsets, and each document's first token.
+def split(source: Bytes, ends: Longs, classes: Bytes) -> tuple[Longs, Ints, Longs]:
+    """Where each token starts, its size in bytes, and each document's first token.
 
     Document d stops before `ends[d]`. It is valid UTF-8 and a closing space, or tokens that are
     each closed by TOKEN_END. Those closing bytes stop every loop here.
     """
-    data = np.empty(2 * len(source), np.uint8)  # pairs of clusters overlap
-    offsets = np.empty(len(source) // 2 + 1, np.int64)
+    starts = np.empty(len(source) // 2, np.int64)
+    sizes = np.empty(len(starts), np.int32)
     firsts = np.zeros(len(ends) + 1, np.int64)
-    offsets[0] = size = filled = at = 0
+    size = at = 0
     for document in range(len(ends)):
         given = ends[document] > at and source[ends[document] - 1] == TOKEN_END
         last, paired = OTHER, False
@@ -138,7 +138,7 @@ def split(source: Bytes, ends: Longs, classes: Bytes) -> tuple[Bytes, Longs, Lon
                 kind, at = _read(source, start, classes)
                 end, keep = at, False
                 if LETTER <= kind <= DIGIT:
-                    while ord("a") <= source[end] <= ord("z"):
+                    while ord("a") <= source[np.uint64(end)] <= ord("z"):
                         end += 1
                     if source[start] >= ord("a") and source[end] == ord(" "):  # most words
                         keep = end > at
@@ -159,44 +159,7 @@ def split(source: Bytes, ends: Longs, classes: Bytes) -> tuple[Bytes, Longs, Lon
                         end, keep = _cluster_end(source, at, classes), True
                 last = kind
             if keep and end - start <= TOKEN_BYTES:
-                for byte in range(end - start):
-                    data[np.uint64(filled + byte)] = source[np.uint64(start + byte)]
-                filled += end - start
+                starts[size], sizes[size] = start, end - start
                 size += 1
-                offsets[size] = filled
         firsts[document + 1] = size
-    return data[:filled], offsets[: size + 1], firsts
-
-
-@kernel
-def tally(
-    tokens: Ints, firsts: Longs, stop_numbers: Ints, stopped: Bools, lists: Ints
-) -> tuple[Longs, Longs, Ints, Floats]:
-    """The words that are used, and each document's counts of them, without its stop words.
-
-    Word w is a stop word in document d if `stopped[lists[d], stop_numbers[w]]`.
-    """
-    used = np.empty(len(stop_numbers), np.int64)
-    entries = np.full(len(stop_numbers), -1, np.int64)  # each word's latest entry
-    indptr = np.zeros(len(firsts), np.int64)
-    indices = np.empty(len(tokens), np.int32)
-    values = np.empty(len(tokens), np.float32)
-    words = size = 0
-    for document in range(len(lists)):
-        for at in range(firsts[document], firsts[document + 1]):
-            word = tokens[at]
-            if stopped[lists[document], stop_numbers[word]]:
-                continue
-            entry = entries[word]
-            if entry >= indptr[document]:
-                values[entry] += 1
-                continue
-            if entry < 0:
-                used[words], indices[size] = word, words
-                words += 1
-            else:
-                indices[size] = indices[entry]
-            entries[word], values[size] = size, 1
-            size += 1
-        indptr[document + 1] = size
-    return used[:words], indptr, indices[:size], values[:size]
+    return starts[:size], sizes[:size], firsts

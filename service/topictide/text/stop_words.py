@@ -36,7 +36,7 @@ etc eg ie et al mr mrs ms yes please thanks thank hi hello dear
 NUMERALS = frozenset(
     f"{digit}{ending}"
     for digit in range(10)
-    for ending in ("st", "nd", "rd", "th", "am", "pm", "er", "ère", "ème")
+    for ending in ("st", "nd", "rd", "th", "am", "pm", "bn", "er", "ère", "ème")
 )
 
 
