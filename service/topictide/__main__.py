@@ -1,0 +1,6 @@
+"""`python -m topictide`."""
+
+from topictide.cli.main import main
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,92 @@
+"""The files that commands read and write."""
+
+import os
+import sys
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import BinaryIO
+
+from topictide import limits
+from topictide.cli.output import counted, warn
+from topictide.document import Document, Reject
+from topictide.errors import InvalidInputError
+from topictide.settings import Settings
+from topictide.streams.files import read_records
+from topictide_client.v1 import topic_service_pb2 as pb
+
+_BATCH_DOCUMENTS = 2000
+_BATCH_CHARACTERS = limits.MESSAGE_BYTES // 8  # at four bytes each, still half a message
+_REJECTS_SHOWN = 20
+
+
+class Records:
+    """A file's documents, in batches that fit a call. Bad records are reported as they are met."""
+
+    def __init__(self, path: Path, settings: Settings) -> None:
+        self._records = read_records(path, settings)
+        self.documents = 0
+        self.rejected = 0
+
+    def batches(self) -> Iterator[list[Document]]:
+        batch: list[Document] = []
+        size = 0
+        for record in self._records:
+            if isinstance(record, Reject):
+                self.rejected += 1
+                if self.rejected <= _REJECTS_SHOWN:
+                    warn(f"{record.origin}: {record.detail}")
+                continue
+            self.documents += 1
+            batch.append(record)
+            parts = (record.tokens or (), (record.translations or {}).values())
+            size += len(record.id) + len(record.text) + sum(len(p) + 1 for ps in parts for p in ps)
+            if len(batch) == _BATCH_DOCUMENTS or size > _BATCH_CHARACTERS:
+                yield batch
+                batch, size = [], 0
+        if batch:
+            yield batch
+        if not self.documents:
+            raise InvalidInputError("The input holds no documents.")
+
+    def note_on_rejects(self) -> str:
+        return f" Left out {counted(self.rejected, 'bad record')}." if self.rejected else ""
+
+
+def as_message(document: Document) -> pb.Document:
+    message = pb.Document(
+        text=document.text,
+        id=document.id,
+        tokens=document.tokens,
+        language=document.language,
+        translations=document.translations,
+    )
+    if document.time is not None:
+        message.timestamp.FromMicroseconds(round(document.time * 1e6))
+    return message
+
+
+@contextmanager
+def replacing(path: Path) -> Iterator[BinaryIO]:
+    """Write a file whole or not at all. "-" is standard output, and a pipe is written as it is."""
+    if str(path) == "-":
+        yield sys.stdout.buffer
+        sys.stdout.buffer.flush()
+        return
+    if path.exists() and not path.is_file():
+        with path.open("wb") as stream:
+            yield stream
+        return
+    path = path.resolve()
+    path.parent.stat()  # so that the error names the folder, and not the draft
+    draft = path.with_name(f".{path.name}.{os.getpid()}.part")
+    try:
+        with draft.open("xb") as stream:
+            if path.exists():
+                draft.chmod(path.stat().st_mode)
+            yield stream
+            stream.flush()
+            os.fsync(stream.fileno())
+        draft.replace(path)
+    finally:
+        draft.unlink(missing_ok=True)

@@ -1,0 +1,157 @@
+"""The commands that run the learner."""
+
+import shlex
+import sys
+import time
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+from topictide.cli import options
+from topictide.cli.options import with_settings
+from topictide.cli.output import counted, show, warn
+from topictide.cli.signals import Interruption
+from topictide.cli.topics import show_topics
+from topictide.cli.upkeep import page_link
+from topictide.errors import InvalidInputError
+
+if TYPE_CHECKING:
+    from topictide.cli.service import Service
+    from topictide.cli.target import Target
+    from topictide.settings import Settings
+
+_LEARNING = (options.STATE, options.MODEL, options.RECORDS, options.RUN)
+_TOPICS_SHOWN = 10
+
+
+@with_settings(*_LEARNING, options.FIT)
+def fit(
+    settings: "Settings",
+    paths: Annotated[
+        list[Path], typer.Argument(metavar="PATH...", help="Files or folders; - is standard input.")
+    ],
+    inherit: Annotated[
+        Path | None,
+        typer.Option(metavar="OLD_DIR", help="Take ids and labels from this state's like topics."),
+    ] = None,
+) -> None:
+    """Learn topics from files. Run again, it resumes."""
+    from topictide.cli.target import LocalTarget, connect
+    from topictide.engine.engine import Engine
+    from topictide.streams.file_run import FileSource
+
+    for path in paths:  # before a state is made for them
+        if str(path) != "-":
+            path.stat()
+    if inherit:  # a mistyped folder is better found now than after the run
+        with connect(type(settings).model_construct(state=inherit)):
+            pass
+    started = time.monotonic()
+    with Interruption() as interruption, Engine(settings) as engine:
+        with _progress_bars() as on_progress:
+            source = FileSource(paths, engine.settings, on_progress=on_progress)
+            engine.run([source], interruption.stop, until_done=True)
+        if interruption.signal:
+            warn("Stopped. What was learned is committed: run the same command again to resume.")
+            raise typer.Exit(128 + interruption.signal)
+        if inherit:
+            from topictide.engine import lineage
+
+            lineage.inherit(engine, inherit)
+        _summarize(LocalTarget(engine.reader), time.monotonic() - started)
+
+
+@contextmanager
+def _progress_bars() -> Iterator[Callable[[str, int, int | None], None]]:
+    from rich.console import Console
+    from rich.progress import Progress, TaskID
+
+    console = Console(stderr=True)
+    tasks: dict[str, TaskID] = {}
+    with Progress(console=console, transient=True, disable=not console.is_terminal) as progress:
+
+        def update(stage: str, done: int, total: int | None) -> None:
+            if stage not in tasks:
+                for earlier in tasks.values():
+                    progress.update(earlier, visible=False)
+                tasks[stage] = progress.add_task("", total=total)
+            text = f"{stage.capitalize()} {done:,}"
+            progress.update(tasks[stage], description=text, completed=done, total=total)
+
+        yield update
+
+
+def _summarize(target: "Target", seconds: float) -> None:
+    status = target.status()
+    state = f"--state {shlex.quote(str(target.settings.state))}"
+    if status.rejected:
+        first = next(target.rejects(), None)
+        example = f", such as {first.origin}: {first.detail.rstrip('.')}" if first else ""
+        warn(
+            f"Rejected {counted(status.rejected, 'record')}{example}."
+            f" `topictide rejects {state}` lists them."
+        )
+    if not status.documents:
+        raise InvalidInputError("The input holds no documents to learn.")
+    width = f" in {counted(status.slices, 'slice')} of {status.slice_width}"
+    skipped = f", and skipped {counted(status.skipped, 'repeat')}"
+    show(
+        f"Learned {counted(status.topics, 'topic')} from {counted(status.documents, 'document')}"
+        f"{width if status.slice_width else ''}{skipped if status.skipped else ''}"
+        f" ({seconds:.1f} s)."
+    )
+    if status.topics:
+        show("")
+        show_topics(target.topics(), target.clock, limit=_TOPICS_SHOWN)
+        show("", f"Next: topictide topics {state}, or topictide serve {state}")
+
+
+@with_settings(*_LEARNING, options.FOLLOW, options.KAFKA, options.LISTEN, options.ACCESS)
+def serve(settings: "Settings") -> None:
+    """Serve a state, and go on learning from Kafka, a file and Ingest calls."""
+    with Interruption() as interruption:
+        from topictide.cli.service import open_service
+
+        with open_service(settings, interruption.stop) as service:
+            show_banner(service)
+            service.run()
+
+
+def show_banner(service: "Service") -> None:
+    settings = service.engine.settings
+    page = page_link(settings, service.web.address, sign_in=False)
+    notes = ["TLS"] * bool(settings.tls_cert) + ["token required"] * service.rpc.access.guarded
+    lines = [
+        f"topictide is serving {settings.state}",
+        f"  gRPC     {service.rpc.address}" + (f" ({', '.join(notes)})" if notes else ""),
+        f"  Topics   {page}",
+        f"  Metrics  {page}metrics",
+    ]
+    if service.web.access.guarded:
+        # Output that is not a terminal is somebody's log, where no token may go.
+        state = shlex.quote(str(settings.state))
+        link = (
+            page_link(settings, service.web.address, sign_in=True)
+            if sys.stdout.isatty()
+            else f"run topictide token --link --state {state} --http {service.web.address}"
+        )
+        lines.append(f"  Sign in  {link}")
+    show(*lines)
+
+
+@with_settings(options.STATE)
+def inherit(
+    settings: "Settings",
+    old: Annotated[Path, typer.Argument(metavar="OLD_DIR", help="The state that was rebuilt.")],
+) -> None:
+    """Give a rebuilt state the topic ids and labels of an old one."""
+    from topictide.cli.target import LocalTarget, existing_engine
+    from topictide.engine import lineage
+
+    with existing_engine(settings) as engine:
+        lineage.inherit(engine, old)
+        target = LocalTarget(engine.reader)
+        show_topics(target.topics(), target.clock)

@@ -1,0 +1,122 @@
+"""What a command talks to: a running service or a state folder, behind one client."""
+
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager
+from typing import TYPE_CHECKING, Any
+
+import grpc
+
+from topictide.access import Right, checked_token, token_file
+from topictide.address import Address
+from topictide.cli.moments import Clock
+from topictide.errors import InvalidInputError, TopictideError
+from topictide.rpc.methods import EDITS, engine_name
+from topictide.settings import Settings
+from topictide_client import Client, Tls
+
+if TYPE_CHECKING:
+    from topictide.engine.engine import Engine
+    from topictide.engine.reader import Reader
+
+_HINTS = {
+    grpc.StatusCode.UNAUTHENTICATED: " Set TOPICTIDE_TOKEN to it.",
+    grpc.StatusCode.PERMISSION_DENIED: " Set TOPICTIDE_TOKEN to it.",
+    grpc.StatusCode.DEADLINE_EXCEEDED: ". Allow more time with --timeout.",
+}
+
+
+class Target(Client):
+    """A running service. `settings` are those to read records and times with."""
+
+    def __init__(self, settings: Settings) -> None:
+        address = Address.parse(settings.server or "")
+        if bool(settings.tls_cert) != bool(settings.tls_key):
+            raise InvalidInputError("Mutual TLS needs both --tls-cert and --tls-key.")
+        secure = settings.tls or settings.tls_ca or settings.tls_cert
+        super().__init__(
+            str(address),
+            token=_token(settings, address),
+            tls=Tls(settings.tls_ca, settings.tls_cert, settings.tls_key) if secure else None,
+            timeout=settings.timeout,
+        )
+        self.settings = settings
+
+    @property
+    def clock(self) -> Clock:
+        return Clock(self.settings.timezone)
+
+
+class LocalTarget(Target):
+    """A state in this process: the same calls, with no channel. Edits need its engine."""
+
+    def __init__(self, reader: "Reader", engine: "Engine | None" = None) -> None:
+        self.settings = reader.settings
+        self.timeout = reader.settings.timeout
+        self.reader = reader
+        self._engine = engine
+
+    def call(self, method: str, request: Any) -> Any:
+        part = self._engine.editor if self._engine and method in EDITS else self.reader
+        return getattr(part, engine_name(method))(request)
+
+
+@contextmanager
+def connect(settings: Settings, write: bool = False) -> Iterator[Target]:
+    """Reach `settings.server` or else the state, which to write must have no other writer."""
+    if settings.server:
+        with Target(settings) as target, _explained(settings.server):
+            yield target
+    elif write:
+        with existing_engine(settings) as engine:
+            yield LocalTarget(engine.reader, engine)
+            _learn_inbox(engine)
+    else:
+        from topictide.engine.reader import open_reader
+
+        with open_reader(settings) as reader:
+            yield LocalTarget(reader)
+
+
+@contextmanager
+def existing_engine(settings: Settings) -> Iterator["Engine"]:
+    """Open a state for writing. A mistyped folder is an error, and does not become a new state."""
+    from topictide.engine.engine import Engine
+    from topictide.engine.reader import open_reader
+
+    with ExitStack() as stack:
+        with open_reader(settings):
+            engine = stack.enter_context(Engine(settings))
+        yield engine
+
+
+def _learn_inbox(engine: "Engine") -> None:
+    from topictide.cli.signals import Interruption
+    from topictide.streams.inbox import InboxSource
+
+    if LocalTarget(engine.reader).status().inbox:
+        with Interruption() as interruption:
+            engine.run([InboxSource(engine, until_empty=True)], interruption.stop, until_done=True)
+
+
+def _token(settings: Settings, address: Address) -> str | None:
+    if given := settings.token or settings.read_token:
+        return checked_token(given.get_secret_value(), "The token")
+    kept = token_file(settings.state, Right.WRITE)
+    # A state's own token goes only to a service on this machine, and only if the state was named.
+    if "state" in settings.model_fields_set and address.is_loopback and kept.exists():
+        return checked_token(kept.read_text("latin-1"), f"The token in {kept}")
+    return None
+
+
+@contextmanager
+def _explained(server: str) -> Iterator[None]:
+    try:
+        yield
+    except grpc.RpcError as error:
+        if error.code() is grpc.StatusCode.UNAVAILABLE:
+            cause = (error.details() or "").rpartition("last error: ")[2]
+            raise TopictideError(
+                f"Cannot reach a service at {server}. Check that it runs, that this is its gRPC"
+                f" address, and that both ends agree on TLS. ({cause})"
+            ) from None
+        raise TopictideError(f"{error.details()}{_HINTS.get(error.code(), '')}") from None

@@ -1,0 +1,158 @@
+"""What every call passes through: access, admission, deadline, status code and metrics.
+
+Handlers take their requests as a stream of bytes, even for unary calls, which look the same on
+the wire. So a call is refused before its message is received, and costs no memory.
+"""
+
+import logging
+import threading
+import time
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import contextmanager
+from typing import Any
+
+import grpc
+from google.protobuf.message import DecodeError, Message
+from grpc import StatusCode
+from prometheus_client import CollectorRegistry, Counter, Histogram
+
+from topictide import errors
+from topictide.access import Access, Right, bearer
+
+StreamAnswer = Callable[[Iterator[Any], grpc.ServicerContext], Iterable[Message]]
+
+_CODES = {
+    errors.InvalidInputError: StatusCode.INVALID_ARGUMENT,
+    errors.NotFoundError: StatusCode.NOT_FOUND,
+    errors.NotReadyError: StatusCode.FAILED_PRECONDITION,
+    errors.StateError: StatusCode.FAILED_PRECONDITION,
+    errors.OverloadedError: StatusCode.RESOURCE_EXHAUSTED,
+}
+_BUCKETS = (1e-4, 2.5e-4, 5e-4, 1e-3, 2.5e-3, 5e-3, 0.01, 0.025, 0.05, 0.1, 0.25, 0.5, 1, 2.5, 10)
+_DETAIL_CHARACTERS = 600  # escaped, they must fit the 8 kB that clients allow for metadata
+_log = logging.getLogger(__name__)
+
+
+class RefusedError(Exception):
+    """Ends a call with a status code and a message for the caller."""
+
+    def __init__(self, code: StatusCode, message: str) -> None:
+        super().__init__(message)
+        self.code = code
+
+
+class Gate:
+    """Admits `max_calls` unary calls and, apart from them, as many streams."""
+
+    def __init__(self, access: Access, max_calls: int, registry: CollectorRegistry) -> None:
+        self._access = access
+        self._max_calls = max_calls
+        self._places = {kind: threading.Semaphore(max_calls) for kind in ("calls", "streams")}
+        self._calls = Counter(
+            "topictide_rpc_calls", "gRPC calls that ended", ["method", "code"], registry=registry
+        )
+        self._seconds = Histogram(
+            "topictide_rpc_duration_seconds",
+            "Time taken by unary calls that succeeded",
+            ["method"],
+            buckets=_BUCKETS,
+            registry=registry,
+        )
+
+    def unary(
+        self, name: str, right: Right, request_type: type[Message], answer: Callable[[Any], Message]
+    ) -> "grpc.RpcMethodHandler[bytes, bytes]":
+        succeeded, seconds = self._calls.labels(name, "OK"), self._seconds.labels(name)
+
+        def handle(messages: Iterator[bytes], context: grpc.ServicerContext) -> bytes:
+            started = time.perf_counter()
+            with self._admitted(name, right, "calls", context):
+                response = answer(only(_parsed(messages, request_type, context)))
+                serialized = response.SerializeToString()
+            seconds.observe(time.perf_counter() - started)
+            succeeded.inc()
+            return serialized
+
+        return grpc.stream_unary_rpc_method_handler(handle)
+
+    def stream(
+        self, name: str, right: Right, request_type: type[Message], answer: StreamAnswer
+    ) -> "grpc.RpcMethodHandler[bytes, bytes]":
+        def handle(messages: Iterator[bytes], context: grpc.ServicerContext) -> Iterator[bytes]:
+            with self._admitted(name, right, "streams", context):
+                for response in answer(_parsed(messages, request_type, context), context):
+                    yield response.SerializeToString()
+            self._calls.labels(name, "OK").inc()
+
+        return grpc.stream_stream_rpc_method_handler(handle)
+
+    @contextmanager
+    def _admitted(
+        self, name: str, right: Right, kind: str, context: grpc.ServicerContext
+    ) -> Iterator[None]:
+        try:
+            self._authorize(right, context)
+            if not self._places[kind].acquire(blocking=False):
+                raise errors.OverloadedError(
+                    f"{self._max_calls} {kind} are under way, the most that --max-calls allows."
+                    " Try again shortly."
+                )
+            try:
+                yield
+            finally:
+                self._places[kind].release()
+        except GeneratorExit:  # the caller left while a stream's response was being sent
+            self._calls.labels(name, "CANCELLED").inc()
+            raise
+        except Exception as error:
+            code = _code_of(error, context)
+            self._calls.labels(name, code.name).inc()
+            if code is StatusCode.INTERNAL:
+                _log.exception("A call failed", extra={"method": name})
+                context.abort(code, "Internal error. The service's log says where.")
+            context.abort(code, str(error)[:_DETAIL_CHARACTERS])
+
+    def _authorize(self, needed: Right, context: grpc.ServicerContext) -> None:
+        metadata = dict(context.invocation_metadata())
+        if not self._access.guarded and "origin" in metadata:
+            raise RefusedError(StatusCode.PERMISSION_DENIED, "Web pages may not call this service.")
+        held = self._access.right_of(bearer(str(metadata.get("authorization", ""))))
+        if held is Right.NONE:
+            raise RefusedError(
+                StatusCode.UNAUTHENTICATED,
+                "This service needs a valid bearer token, which `topictide token` prints.",
+            )
+        if held < needed:
+            raise RefusedError(
+                StatusCode.PERMISSION_DENIED,
+                "This call needs the write token, which `topictide token --write` prints.",
+            )
+
+
+def only(requests: Iterator[Any]) -> Any:
+    """The request of a call that takes one."""
+    for request in requests:
+        return request
+    raise errors.InvalidInputError("The call ended without a request.")
+
+
+def _parsed(
+    messages: Iterator[bytes], request_type: type[Message], context: grpc.ServicerContext
+) -> Iterator[Message]:
+    for message in messages:
+        if not context.time_remaining():  # gRPC would let the work run on for nobody
+            raise RefusedError(StatusCode.DEADLINE_EXCEEDED, "The deadline has passed.")
+        try:
+            request = request_type.FromString(message)
+        except DecodeError:
+            raise errors.InvalidInputError(f"This is not a {request_type.__name__}.") from None
+        yield request
+
+
+def _code_of(error: Exception, context: grpc.ServicerContext) -> StatusCode:
+    if isinstance(error, RefusedError):
+        return error.code
+    if isinstance(error, grpc.RpcError):  # the call ended while a request was awaited
+        return StatusCode.CANCELLED if context.time_remaining() else StatusCode.DEADLINE_EXCEEDED
+    codes = (code for kind, code in _CODES.items() if isinstance(error, kind))
+    return next(codes, StatusCode.INTERNAL)

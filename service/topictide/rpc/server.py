@@ -1,0 +1,148 @@
+"""The threaded gRPC server, with health and reflection."""
+
+import threading
+from collections.abc import Iterator
+from concurrent.futures import ThreadPoolExecutor
+from functools import partial
+from typing import Any, Self
+
+import grpc
+from google.protobuf.message_factory import GetMessageClass
+from grpc_health.v1 import health, health_pb2
+from grpc_reflection.v1alpha import reflection, reflection_pb2
+from prometheus_client import CollectorRegistry
+
+from topictide import limits
+from topictide.access import Access, Right, server_tls
+from topictide.address import Address
+from topictide.engine.engine import Engine
+from topictide.errors import InvalidInputError
+from topictide.rpc.gate import Gate, RefusedError, only
+from topictide.rpc.methods import EDITS, SERVICE, engine_name, right_for
+from topictide.settings import Settings
+from topictide_client.v1 import topic_service_pb2 as pb
+
+INGESTION = "topictide.ingestion"  # a health service that is SERVING while there are no problems
+
+_OPTIONS = [
+    ("grpc.so_reuseport", 0),  # or two services would silently share a port
+    ("grpc.max_receive_message_length", limits.MESSAGE_BYTES),
+    ("grpc.http2.bdp_probe", 0),  # or each call may send megabytes before it is admitted
+    ("grpc.keepalive_time_ms", 60_000),  # a vanished caller's stream gives up its place
+    ("grpc.http2.max_pings_without_data", 0),
+    ("grpc.http2.min_ping_interval_without_data_ms", 10_000),  # callers may ping, too
+]
+_REFUSING_THREADS = 8  # always free, so that a call past the limit is told at once
+_GRACE_SECONDS = 2
+
+
+class RpcServer:
+    """Listens from its making, and answers within `with`. Health waits for `report`."""
+
+    def __init__(self, engine: Engine, registry: CollectorRegistry) -> None:
+        settings = engine.settings
+        wanted = Address.parse(settings.grpc)
+        self.access = Access(settings, wanted)
+        self._engine = engine
+        self._closing = threading.Event()
+        self._threads = ThreadPoolExecutor(2 * settings.max_calls + _REFUSING_THREADS, "rpc")
+        self._health_threads = ThreadPoolExecutor(4, "health")
+        self._health = health.HealthServicer()
+        self.report(ready=False, ingesting=False)
+        gate = Gate(self.access, settings.max_calls, registry)
+        self._server = grpc.server(self._threads, options=_OPTIONS)
+        services = {
+            SERVICE.full_name: {
+                method.name: self._handler(gate, method) for method in SERVICE.methods
+            },
+            health.SERVICE_NAME: self._health_handlers(),
+            reflection.SERVICE_NAME: _reflection_handlers(gate),
+        }
+        self._server.add_generic_rpc_handlers(
+            [grpc.method_handlers_generic_handler(*service) for service in services.items()]
+        )
+        self.address = wanted._replace(port=self._listen(wanted, settings))
+
+    def report(self, ready: bool, ingesting: bool) -> None:
+        """Set what the health service says."""
+        answer = health_pb2.HealthCheckResponse
+        wanted = {"": ready, SERVICE.full_name: ready, INGESTION: ready and ingesting}
+        for service, well in wanted.items():
+            self._health.set(service, answer.SERVING if well else answer.NOT_SERVING)
+
+    def __enter__(self) -> Self:
+        self._server.start()
+        return self
+
+    def __exit__(self, *exception: object) -> None:
+        self._health.enter_graceful_shutdown()
+        self._closing.set()
+        self._server.stop(_GRACE_SECONDS).wait()
+        self._health_threads.shutdown()
+        self._threads.shutdown()  # handlers outlive `stop`, and must not outlive the engine
+
+    def _listen(self, address: Address, settings: Settings) -> int:
+        address.listen("--grpc").close()  # gRPC would not say why it cannot bind
+        try:
+            if not server_tls(settings):
+                return self._server.add_insecure_port(str(address))
+            key, cert, ca = (
+                path.read_bytes() if path else b""
+                for path in (settings.tls_key, settings.tls_cert, settings.tls_client_ca)
+            )
+            credentials = grpc.ssl_server_credentials([(key, cert)], ca or None, bool(ca))
+            return self._server.add_secure_port(str(address), credentials)
+        except RuntimeError:
+            raise InvalidInputError(
+                f"gRPC cannot listen on {address}. Give --grpc another address, or with TLS use"
+                " an RSA or P-256 key."
+            ) from None
+
+    def _handler(self, gate: Gate, method: Any) -> Any:
+        name = method.name
+        described = name, right_for(name), GetMessageClass(method.input_type)
+        if method.server_streaming:
+            return gate.stream(*described, getattr(self, f"_{engine_name(name)}"))
+        part = self._engine.editor if name in EDITS else self._engine.reader
+        return gate.unary(*described, getattr(part, engine_name(name)))
+
+    def _stream_infer(
+        self, requests: Iterator[pb.StreamInferRequest], context: grpc.ServicerContext
+    ) -> Iterator[pb.StreamInferResponse]:
+        for request in requests:
+            yield pb.StreamInferResponse(response=self._engine.reader.infer(request.request))
+
+    def _watch_events(
+        self, requests: Iterator[pb.WatchEventsRequest], context: grpc.ServicerContext
+    ) -> Iterator[pb.WatchEventsResponse]:
+        yield from self._engine.reader.watch_events(
+            only(requests), lambda: context.is_active() and not self._closing.is_set()
+        )
+        if not context.is_active():
+            raise RefusedError(grpc.StatusCode.CANCELLED, "The caller left.")
+        raise RefusedError(
+            grpc.StatusCode.UNAVAILABLE,
+            "The service is stopping. Watch again from your last event.",
+        )
+
+    def _health_handlers(self) -> dict[str, Any]:
+        """Health needs no token, so it has threads of its own: neither side starves the other."""
+        check: Any = partial(self._health.Check)
+        watch: Any = partial(self._health.Watch)
+        check.experimental_thread_pool = watch.experimental_thread_pool = self._health_threads
+        watch.experimental_non_blocking = True
+        codecs = (
+            health_pb2.HealthCheckRequest.FromString,
+            health_pb2.HealthCheckResponse.SerializeToString,
+        )
+        return {
+            "Check": grpc.unary_unary_rpc_method_handler(check, *codecs),
+            "Watch": grpc.unary_stream_rpc_method_handler(watch, *codecs),
+        }
+
+
+def _reflection_handlers(gate: Gate) -> dict[str, Any]:
+    names = [SERVICE.full_name, health.SERVICE_NAME, reflection.SERVICE_NAME]
+    answer = reflection.ReflectionServicer(names).ServerReflectionInfo
+    name = "ServerReflectionInfo"
+    return {name: gate.stream(name, Right.READ, reflection_pb2.ServerReflectionRequest, answer)}
