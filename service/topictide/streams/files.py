@@ -169,7 +169,8 @@ def _check_readable(items: list[Item], name: str, decoder: Decoder) -> None:
         rejects.append(result)
     if len(rejects) > 1:
         raise InvalidInputError(
-            f"No record at the start of {name} can be read. {rejects[0].origin}: {rejects[0].detail}"
+            f"No record at the start of {name} can be read. "
+            f"{rejects[0].origin}: {rejects[0].detail}"
         )
 
 

@@ -77,7 +77,8 @@ def parquet_rows(stream: IO[bytes], name: str, settings: Settings) -> Iterator[t
         try:
             database.execute("SET TimeZone = 'UTC'; SET threads = 1; SET enable_progress_bar = 0")
             columns = _columns(database.read_parquet(str(copy)).columns, name, settings)
-            rows = database.execute("SELECT to_json(t) FROM read_parquet(?) t", [str(copy)])
+            query = "SELECT to_json(struct_pack(*COLUMNS(*))) FROM read_parquet(?)"
+            rows = database.execute(query, [str(copy)])
             for number, (row,) in enumerate(iter(rows.fetchone, None), 1):
                 cells = json.loads(row).values()  # unlike msgspec, it reads NaN
                 yield f"{name}#{number}", as_json(dict(zip(columns, cells, strict=True)))

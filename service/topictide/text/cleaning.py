@@ -64,7 +64,7 @@ _PATH = rf"""[^\s<>"{_UNSPACED}]*+"""
 _AFTER_SCHEME = re.compile(rf"://{_PATH}")
 _AFTER_HOST = re.compile(rf"\.(?:com|org|net|edu|gov|io|ly|co|be|uk|de)/{_PATH}")
 _WWW = re.compile(rf"www\.(?<!\wwww\.){_NAME}++\.{_PATH}")
-_DOMAIN = regex.compile(rf"@(?:{_NAME}++\.)+(?=\p{{L}}{{2}}){_NAME}++")
+_DOMAIN = regex.compile(rf"@(?:{_NAME}++\.){{1,16}}(?=\p{{L}}{{2}}){_NAME}++")
 # These match backwards, from where one of the above starts.
 _SCHEME = regex.compile(r"(?r)[a-z]*")
 _HOST = regex.compile(r"(?r)[a-z0-9.-]*")
