@@ -26,8 +26,9 @@ _TAG = re.compile(
 _LINK_TARGET = re.compile(r"""\]\([^\s()]*+(?:\([^\s()]*+\)[^\s()]*+)?(?: "[^"\n]*+")?\)""")
 
 _CLOSING = r"""
-    (?:(?:with\ )?(?:best|kind|kindest|warm|warmest)\ )?(?:regards|wishes) | best(?=,) | all\ the\ best
+    (?:(?:with\ )?(?:best|kind|kindest|warm|warmest)\ )?(?:regards|wishes) | best(?=,)
   | (?:yours\ )?(?:sincerely|faithfully|truly) | cheers | (?:many\ )?thanks | thank\ you
+  | all\ the\ best
   | thanks\ (?:again|in\ advance|(?:and|&)\ regards) | cordialement | saludos | atentamente
   | (?:mit\ freundlichen|viele|beste)\ grü(?:ß|ss)en?
 """
