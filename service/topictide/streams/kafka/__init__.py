@@ -1,0 +1,1 @@
+"""Reading documents from Kafka, and sending results to it."""

@@ -1,0 +1,162 @@
+"""A consumer whose `poll` gives whole record batches, still packed, instead of records.
+
+kafka-python unpacks records one by one in Python, which costs more than tokenising them. After a
+damaged batch it also spins, without naming the partition. So `Fetch` takes the place of its
+`Fetcher.PartitionRecords`; connections, leaders, sessions and positions remain the library's.
+"""
+
+from collections.abc import Callable, Iterator
+from typing import Any
+
+import numpy as np
+from kafka import KafkaConsumer, TopicPartition
+from kafka.errors import CorruptRecordError
+
+from topictide.arrays import Bytes, Longs
+from topictide.compiled import inlined, kernel
+from topictide.settings import Settings
+from topictide.streams.kafka.clients import open_client
+
+# Offset, time in milliseconds (negative if none), value, and for a tombstone its key.
+Row = tuple[int, int, bytes | None, bytes | None]
+
+_FETCH_BYTES = 8 << 20
+
+
+def fetch_share(partitions: int) -> int:
+    """How many bytes to fetch from each partition at a time."""
+    return min(1 << 20, max(16 << 10, _FETCH_BYTES // max(1, partitions)))
+
+
+def open_consumer(settings: Settings, partitions: int) -> Any:
+    consumer = open_client(
+        KafkaConsumer,
+        settings,
+        enable_auto_commit=False,
+        auto_offset_reset="none",
+        isolation_level="read_committed",
+        max_poll_records=1 << 30,
+        fetch_max_bytes=_FETCH_BYTES,
+        max_partition_fetch_bytes=fetch_share(partitions),
+        fetch_max_wait_ms=250,
+    )
+    consumer._fetcher.PartitionRecords = Fetch
+    return consumer
+
+
+class Fetch:
+    """One partition's part of a fetch response: its committed batches, up to any damage."""
+
+    def __init__(
+        self,
+        offset: int,
+        partition: TopicPartition,
+        records: Any,
+        aborted_transactions: list[Any] | None,
+        on_drain: Callable[["Fetch"], None],
+        **_: Any,
+    ) -> None:
+        self.topic_partition = partition
+        self.next_fetch_offset = offset
+        self.leader_epoch = -1
+        self.bytes_read: int = records.size_in_bytes()
+        self.batches: list[Any] = []
+        self.damage: Exception | None = None
+        self._records = records
+        self._aborted = sorted(aborted_transactions or [], key=lambda t: -t.first_offset)
+        self._on_drain = on_drain
+
+    def __bool__(self) -> bool:
+        return self._records is not None
+
+    def take(self, _: int) -> list["Fetch"]:
+        try:
+            self.batches.extend(self._committed_batches())
+        except Exception as error:  # damaged bytes can fail in any way
+            self.damage = error
+        self.drain()
+        return [self] if self.bytes_read else []
+
+    def drain(self) -> None:
+        self._records = None
+        self._on_drain(self)
+
+    def _committed_batches(self) -> Iterator[Any]:
+        aborting: set[int] = set()  # producers, from a transaction's first offset to its marker
+        for batch in self._records:
+            if not batch.validate_crc():
+                raise CorruptRecordError("its checksum is wrong")
+            if batch.magic < 2:  # written before Kafka 0.11: no transactions, no batch offsets
+                yield (old := _OldBatch(batch))
+                self.next_fetch_offset = old.rows[-1][0] + 1
+                continue
+            while self._aborted and self._aborted[-1].first_offset <= batch.last_offset:
+                aborting.add(self._aborted.pop().producer_id)
+            if batch.is_control_batch:
+                if any(marker.abort for marker in batch):
+                    aborting.discard(batch.producer_id)
+            elif not (batch.is_transactional and batch.producer_id in aborting):
+                yield batch
+            self.next_fetch_offset, self.leader_epoch = batch.next_offset, batch.leader_epoch
+
+
+class _OldBatch:
+    def __init__(self, batch: Any) -> None:
+        self.size_in_bytes: int = batch.size_in_bytes
+        self.rows: list[Row] = [(r.offset, r.timestamp or -1, r.value, r.key) for r in batch]
+
+
+def unpack(batch: Any) -> list[Row]:
+    """The records of one of a `Fetch`'s batches."""
+    if isinstance(batch, _OldBatch):
+        return batch.rows
+    iter(batch)  # decompresses
+    data = bytes(batch._buffer)
+    if not 0 <= batch.records_count <= len(data):
+        raise CorruptRecordError("its count of records is wrong")
+    fields = np.empty((batch.records_count, 6), np.int64)
+    starts = batch._pos, batch.base_offset, batch.first_timestamp
+    if not _scan(np.frombuffer(data, np.uint8), *starts, fields):
+        raise CorruptRecordError("its records overrun their lengths")
+    if batch.timestamp_type == batch.LOG_APPEND_TIME:
+        fields[:, 1] = batch.max_timestamp
+    return [
+        (offset, time, data[start:end], None)
+        if end >= start
+        else (offset, time, None, data[key_start:key_end])
+        for offset, time, key_start, key_end, start, end in fields.tolist()
+    ]
+
+
+@inlined
+def _varint(data: Bytes, at: int) -> tuple[int, int]:
+    """A zigzag number, and the place after it, which is past the end if the number is cut off."""
+    value, shift = np.uint64(0), np.uint64(0)
+    while 0 <= at < len(data) and shift < 64:
+        value |= np.uint64(data[at] & 0x7F) << shift
+        shift += np.uint64(7)
+        at += 1
+        if data[at - 1] < 0x80:
+            return int(np.int64(value >> np.uint64(1)) ^ -np.int64(value & np.uint64(1))), at
+    return 0, len(data) + 1
+
+
+@kernel
+def _scan(data: Bytes, at: int, base_offset: int, base_time: int, fields: Longs) -> bool:
+    """Fill in each record's offset and time, and the bounds of its key and value."""
+    for record in range(len(fields)):
+        length, at = _varint(data, at)
+        if not 0 <= length <= len(data) - at:
+            return False
+        end = at + length
+        time, at = _varint(data, at + 1)  # past a byte of attributes
+        offset, at = _varint(data, at)
+        fields[record, 0], fields[record, 1] = base_offset + offset, base_time + time
+        for column in (2, 4):
+            size, at = _varint(data, at)
+            if at > end or not -1 <= size <= end - at:  # -1 is null
+                return False
+            fields[record, column], fields[record, column + 1] = at, at + size
+            at += max(size, 0)
+        at = end  # past the headers
+    return at == len(data)

@@ -1,0 +1,44 @@
+"""The reader process's end of its two pipes to the service."""
+
+import pickle
+import queue
+import threading
+from multiprocessing.connection import Connection
+from typing import Any
+
+from topictide.engine.batch import Batch
+
+
+class Link:
+    """Batches wait for the writer. News has its own pipe, so it flows even then."""
+
+    def __init__(self, batches: Connection, news: Connection) -> None:
+        self._batches, self._news = batches, news
+        self._outgoing: queue.Queue[bytes] = queue.Queue(1)
+        self._lock = threading.Lock()
+        self._problems: dict[str, list[str]] = {}
+        threading.Thread(target=self._send_batches, daemon=True).start()
+
+    def hand_on(self, batch: Batch | Exception) -> None:
+        """Send a batch, or the error that ends the reading."""
+        self._outgoing.put(pickle.dumps(batch, pickle.HIGHEST_PROTOCOL))
+
+    def finish(self) -> None:
+        self._outgoing.join()
+
+    def report_ends(self, ends: dict[Any, int]) -> None:
+        with self._lock:
+            self._news.send({tuple(partition): end for partition, end in ends.items()})
+
+    def report(self, cause: str, problems: list[str]) -> None:
+        """Replace the problems that have one cause."""
+        with self._lock:
+            self._problems[cause] = problems
+            every = [problem for found in self._problems.values() for problem in found]
+            more = [f"There are {len(every) - 3} more problems."] if len(every) > 3 else []
+            self._news.send(" ".join(every[:3] + more))
+
+    def _send_batches(self) -> None:
+        while True:
+            self._batches.send_bytes(self._outgoing.get())
+            self._outgoing.task_done()

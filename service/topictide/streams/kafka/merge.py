@@ -1,0 +1,69 @@
+"""Interleaves partitions by document time."""
+
+import heapq
+import math
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, field
+
+from topictide.streams.kafka.lane import Item, Lane
+
+BATCH_RECORDS = 4096
+BATCH_BYTES = 6 << 20
+HELD_BYTES = 64 << 20
+
+
+@dataclass
+class Pending:
+    """What has been merged for the next batch."""
+
+    items: list[Item] = field(default_factory=list)
+    size: int = 0
+
+    @property
+    def full(self) -> bool:
+        return len(self.items) >= BATCH_RECORDS or self.size >= BATCH_BYTES
+
+
+def held_bytes(lanes: Iterable[Lane]) -> int:
+    return sum(lane.packed_bytes + lane.decoded_bytes for lane in lanes)
+
+
+def merge(lanes: Sequence[Lane], pending: Pending) -> None:
+    """Move items into `pending`, earliest first, until it is full or a lane must be waited for.
+
+    Where the lanes hold too much, order gives way to memory: nothing is waited for.
+    """
+    held = held_bytes(lanes)
+    heap: list[tuple[float, int, Lane]] = []
+    waiting = False
+    for turn, lane in enumerate(lanes):
+        if held > HELD_BYTES and heap and not lane.decoded_bytes:
+            continue
+        held -= lane.decoded_bytes + lane.packed_bytes
+        due = lane.next_time()
+        held += lane.decoded_bytes + lane.packed_bytes
+        if due is None:
+            waiting, due = True, lane.next_time(patient=False)
+        if due is not None and due < math.inf:
+            heap.append((due, turn, lane))
+    patient = held <= HELD_BYTES
+    if waiting and patient:
+        return
+    heapq.heapify(heap)
+    add, total = pending.items.append, pending.size
+    # Turns only grow, so lanes with equal times alternate.
+    for turn in range(len(lanes), len(lanes) + BATCH_RECORDS - len(pending.items)):
+        if not heap or total >= BATCH_BYTES:
+            break
+        lane = heap[0][2]
+        item, size = lane.take()
+        add(item)
+        total += size
+        due = lane.next_time(patient)
+        if due is None:
+            break
+        if due < math.inf:
+            heapq.heapreplace(heap, (due, turn, lane))
+        else:
+            heapq.heappop(heap)
+    pending.size = total
