@@ -5,7 +5,6 @@ import os
 import signal
 import sys
 import threading
-import traceback
 from multiprocessing.connection import Connection
 
 
@@ -19,8 +18,9 @@ def main() -> None:
     signal.signal(signal.SIGINT, signal.SIG_IGN)
     signal.signal(signal.SIGTERM, signal.SIG_IGN)
     batches, news = Connection(int(sys.argv[1])), Connection(int(sys.argv[2]))
+    # numba loads BLAS if it can, and no kernel here needs it.
+    sys.modules["scipy.linalg"] = None  # type: ignore[assignment]
 
-    from topictide.errors import TopictideError
     from topictide.streams.kafka.link import Link
     from topictide.streams.kafka.reader import Reader
 
@@ -30,13 +30,8 @@ def main() -> None:
     gc.freeze()
     try:
         Reader(settings, positions, link).run()
-    except TopictideError as error:
-        link.hand_on(error)
     except Exception as error:
-        # Its message might quote a document, so only its kind and place are told.
-        place = traceback.extract_tb(error.__traceback__)[-1]
-        link.hand_on(RuntimeError(f"{type(error).__name__} at {place.filename}:{place.lineno}"))
-    link.finish()
+        link.fail(error)
     os._exit(1)
 
 

@@ -20,12 +20,14 @@ from topictide.streams.kafka.clients import open_client
 # Offset, time in milliseconds (negative if none), value, and for a tombstone its key.
 Row = tuple[int, int, bytes | None, bytes | None]
 
+LARGEST_SHARE = 1 << 20
+_SHARED_BYTES = 20 << 20
 _FETCH_BYTES = 8 << 20
 
 
 def fetch_share(partitions: int) -> int:
     """How many bytes to fetch from each partition at a time."""
-    return min(1 << 20, max(16 << 10, _FETCH_BYTES // max(1, partitions)))
+    return min(LARGEST_SHARE, max(16 << 10, _SHARED_BYTES // max(1, partitions)))
 
 
 def open_consumer(settings: Settings, partitions: int) -> Any:

@@ -10,7 +10,7 @@ from typing import Any
 from kafka import TopicPartition
 
 from topictide.document import Document, Reject
-from topictide.streams.kafka.fetching import Fetch, unpack
+from topictide.streams.kafka.fetching import LARGEST_SHARE, Fetch, unpack
 from topictide.streams.kafka.positions import label
 
 # A string is a tombstone's key; None stands for offsets that hold nothing to read.
@@ -57,7 +57,7 @@ class Lane:
         self._packed.append(fetch.next_fetch_offset)
         if fetch.damage:
             self._packed.append(fetch.damage)
-            self.packed_bytes += 1 << 20  # fills the lane, or the damage would be fetched again
+            self.packed_bytes += LARGEST_SHARE  # fills the lane, so that fetching pauses
         self.packed_bytes += sum(batch.size_in_bytes for batch in fetch.batches)
         self.fetched, self.waited = fetch.next_fetch_offset, 0.0
 

@@ -1,12 +1,15 @@
 """The reader process's end of its two pipes to the service."""
 
-import pickle
 import queue
 import threading
+import traceback
+from collections.abc import Callable
+from concurrent.futures import Future, ThreadPoolExecutor
 from multiprocessing.connection import Connection
 from typing import Any
 
 from topictide.engine.batch import Batch
+from topictide.errors import TopictideError
 
 
 class Link:
@@ -14,16 +17,21 @@ class Link:
 
     def __init__(self, batches: Connection, news: Connection) -> None:
         self._batches, self._news = batches, news
-        self._outgoing: queue.Queue[bytes] = queue.Queue(1)
+        self._outgoing: queue.Queue[Future[Batch]] = queue.Queue(1)
+        self._maker = ThreadPoolExecutor(1)
         self._lock = threading.Lock()
         self._problems: dict[str, list[str]] = {}
         threading.Thread(target=self._send_batches, daemon=True).start()
 
-    def hand_on(self, batch: Batch | Exception) -> None:
-        """Send a batch, or the error that ends the reading."""
-        self._outgoing.put(pickle.dumps(batch, pickle.HIGHEST_PROTOCOL))
+    def hand_on(self, make: Callable[[], Batch]) -> None:
+        """Make a batch and send it. Tokenising frees the GIL, so decoding goes on meanwhile."""
+        self._outgoing.put(self._maker.submit(make))
 
-    def finish(self) -> None:
+    def fail(self, error: Exception) -> None:
+        """Send the error that ends the reading, after every batch before it."""
+        failure: Future[Batch] = Future()
+        failure.set_exception(error)
+        self._outgoing.put(failure)
         self._outgoing.join()
 
     def report_ends(self, ends: dict[Any, int]) -> None:
@@ -40,5 +48,16 @@ class Link:
 
     def _send_batches(self) -> None:
         while True:
-            self._batches.send_bytes(self._outgoing.get())
+            self._batches.send(_outcome(self._outgoing.get()))
             self._outgoing.task_done()
+
+
+def _outcome(future: Future[Batch]) -> Batch | Exception:
+    try:
+        return future.result()
+    except TopictideError as error:
+        return error
+    except Exception as error:
+        # Its message might quote a document, so only its kind and place are told.
+        place = traceback.extract_tb(error.__traceback__)[-1]
+        return RuntimeError(f"{type(error).__name__} at {place.filename}:{place.lineno}")

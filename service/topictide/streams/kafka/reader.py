@@ -16,7 +16,7 @@ from topictide.streams.decoder import Decoder, RegistryUnavailableError
 from topictide.streams.kafka.clients import FAULTS, explain, open_admin
 from topictide.streams.kafka.fetching import open_consumer
 from topictide.streams.kafka.intake import Intake
-from topictide.streams.kafka.lane import Lane
+from topictide.streams.kafka.lane import Item, Lane
 from topictide.streams.kafka.link import Link
 from topictide.streams.kafka.merge import Pending, merge
 from topictide.streams.kafka.positions import Adjustment, Position, adjust, label
@@ -62,7 +62,8 @@ class Reader:
             survey = Survey(admin, sorted(set(self._settings.kafka_topic)))
             stack.callback(survey.close)
             consumer = stack.enter_context(open_consumer(self._settings, len(survey.extents)))
-            self._adjust(adjust(self._positions, survey.extents, self._from_end, self._rewind_to))
+            change = adjust(self._positions, survey.extents, self._from_end, self._rewind_to)
+            self._hand_on([], change)
             self._from_end, self._rewind_to = False, {}
             lanes = [Lane(p, self._positions[p]["offset"], self._decode) for p in survey.extents]
             intake = Intake(consumer, lanes)
@@ -79,7 +80,7 @@ class Reader:
             self._link.report_ends(survey.ends)
             survey.watch(report_survey)
             while True:
-                self._hand_on(self._gather(survey, intake, lanes), survey, lanes)
+                self._release(self._gather(survey, intake, lanes), survey, lanes)
 
     def _gather(self, survey: Survey, intake: Intake, lanes: list[Lane]) -> Pending:
         pending, due, wait = Pending(), 0.0, 0.0
@@ -114,35 +115,38 @@ class Reader:
         self._unread = not records
         return False
 
-    def _hand_on(self, pending: Pending, survey: Survey, lanes: list[Lane]) -> None:
+    def _release(self, pending: Pending, survey: Survey, lanes: list[Lane]) -> None:
         # Fetches go by name, so only this shows that the records came from the topic we know.
         survey.confirm_layout()
-        items = pending.items
-        batch = make_batch([item for item in items if type(item) is Document], self._tokenizer)
-        if len(batch) < len(items):
-            batch.rejects = [item for item in items if type(item) is Reject]
-            batch.tombstones = [item for item in items if type(item) is str]
-        for lane in lanes:
-            if lane.taken != self._positions[lane.partition]["offset"]:
-                topic_id = survey.layout.topic_ids[lane.partition]
-                self._move(batch, lane.partition, {"offset": lane.taken, "topic_id": topic_id})
-        self._link.hand_on(batch)
+        topic_ids = survey.layout.topic_ids
+        moves: dict[TopicPartition, Position | None] = {
+            lane.partition: {"offset": lane.taken, "topic_id": topic_ids[lane.partition]}
+            for lane in lanes
+            if lane.taken != self._positions[lane.partition]["offset"]
+        }
+        self._hand_on(pending.items, Adjustment(moves))
 
-    def _adjust(self, change: Adjustment) -> None:
-        if change.positions:
-            batch = make_batch([], self._tokenizer)
+    def _hand_on(self, items: list[Item], change: Adjustment) -> None:
+        positions = {}
+        for partition, position in change.positions.items():
+            if position is None:
+                del self._positions[partition]
+            else:
+                position = position | {"unread": True} if self._unread else position
+                self._positions[partition] = position
+            positions[f"kafka/{label(partition)}"] = position
+
+        def make() -> Batch:
+            batch = make_batch([item for item in items if type(item) is Document], self._tokenizer)
+            if len(batch) < len(items):
+                batch.rejects = [item for item in items if type(item) is Reject]
+                batch.tombstones = [item for item in items if type(item) is str]
+            batch.positions = positions
             batch.lost_offsets, batch.notices = change.lost_offsets, change.notices
-            for partition, position in change.positions.items():
-                self._move(batch, partition, position)
-            self._link.hand_on(batch)
+            return batch
 
-    def _move(self, batch: Batch, partition: TopicPartition, position: Position | None) -> None:
-        if position is None:
-            del self._positions[partition]
-        else:
-            position = position | {"unread": True} if self._unread else position
-            self._positions[partition] = position
-        batch.positions[f"kafka/{label(partition)}"] = position
+        if positions:
+            self._link.hand_on(make)
 
     def _decode(self, payload: bytes, origin: str, moment: float) -> Document | Reject:
         try:
