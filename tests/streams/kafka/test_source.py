@@ -3,6 +3,8 @@ import os
 import signal
 import subprocess
 import sys
+import threading
+from http.server import BaseHTTPRequestHandler, HTTPServer
 
 import pytest
 from kafka import KafkaConsumer, KafkaProducer, TopicPartition
@@ -163,6 +165,30 @@ def test_a_missing_topic_is_reported_not_created_and_holds_up_no_other(kafka):
         feed.wait_for_documents(2)
         feed.wait(lambda: not feed.problem)
     assert numbers(feed) == [0, 1]
+
+
+def test_records_wait_while_the_schema_registry_is_down(kafka):
+    pytest.importorskip("fastavro")
+    schema = {"type": "record", "name": "Post", "fields": [{"name": "text", "type": "string"}]}
+    up = threading.Event()
+
+    class Registry(BaseHTTPRequestHandler):
+        def do_GET(self):
+            self.send_response(200 if up.is_set() else 503)
+            self.end_headers()
+            self.wfile.write(json.dumps({"schema": json.dumps(schema)}).encode())
+
+    topic = kafka.create_topic()
+    kafka.produce(topic, [b"\x00\x00\x00\x00\x01\x0atides"])
+    with HTTPServer(("127.0.0.1", 0), Registry) as server:
+        threading.Thread(target=server.serve_forever, args=(0.01,), daemon=True).start()
+        url = f"http://127.0.0.1:{server.server_port}"
+        with reading(kafka.address, [topic], kafka_format="avro", schema_registry=url) as feed:
+            feed.wait(lambda: "registry" in feed.problem)
+            up.set()
+            feed.wait(lambda: feed.all("excerpts") and not feed.problem)
+        server.shutdown()
+    assert (feed.all("excerpts"), feed.all("rejects")) == (["tides"], [])
 
 
 def test_offsets_lost_to_retention_are_counted(kafka):

@@ -40,7 +40,7 @@ def open_consumer(settings: Settings, partitions: int) -> Any:
         max_poll_records=1 << 30,
         fetch_max_bytes=_FETCH_BYTES,
         max_partition_fetch_bytes=fetch_share(partitions),
-        fetch_max_wait_ms=250,
+        fetch_max_wait_ms=50,  # a resumed partition queues behind a fetch that is waiting
     )
     consumer._fetcher.PartitionRecords = Fetch
     return consumer
