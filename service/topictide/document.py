@@ -30,3 +30,12 @@ class Reject(msgspec.Struct, array_like=True, gc=False):
     encoding: Encoding = "json"
     id: str = ""  # where it could be read, so that `forget` finds the payload
     time: float | None = None  # the source's own time for the record, if it has one
+
+
+class Visit(msgspec.Struct, frozen=True):
+    """How a file run shows documents: shuffled within their slice, and perhaps more than once."""
+
+    replays: int = 0  # of a round's first documents, if more than usual
+    first: bool = True
+    last: bool = True
+    ends_run: bool = False

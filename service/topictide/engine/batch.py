@@ -10,21 +10,11 @@ from xxhash import xxh3_64_intdigest
 
 from topictide import limits
 from topictide.arrays import Array, Doubles
-from topictide.document import Document, Reject
+from topictide.document import Document, Reject, Visit
 from topictide.text.counts import Counts
 from topictide.text.tokenizer import Tokenizer
 
 TEXT = "text"  # the modality of a document's words
-
-
-@dataclass(frozen=True)
-class Visit:
-    """How a file run shows a batch: in order of time, and perhaps more than once."""
-
-    passes: int
-    number: int = 1  # of this pass
-    opens: bool = False  # the first batch of a pass over a slice that is shown more than once
-    ends_run: bool = False
 
 
 @dataclass
@@ -43,7 +33,10 @@ class Batch:
     positions: dict[str, Any] = field(default_factory=dict)
     lost_offsets: int = 0
     notices: list[str] = field(default_factory=list)  # kept in the status for the operator
-    visit: Visit | None = None
+    replayed_reasons: list[str] = field(default_factory=list)  # of rejects that are read again
+    visit: Visit | None = None  # set by a file run, whose order of time can be trusted
+    keeps_history_whole: bool = False  # as `fit` does
+    slice_width: str = "1d"  # for a state that has none yet
 
     def __len__(self) -> int:
         return len(self.ids)
@@ -73,3 +66,9 @@ def make_batch(documents: Sequence[Document], tokenizer: Tokenizer) -> Batch:
         times=np.array([math.nan if d.time is None else d.time for d in documents], np.float64),
         digests=np.array([list(map(digest, ids)), list(map(digest, contents))], np.uint64).T,
     )
+
+
+def batch_of(records: Sequence[Document | Reject], tokenizer: Tokenizer) -> Batch:
+    batch = make_batch([each for each in records if isinstance(each, Document)], tokenizer)
+    batch.rejects = [each for each in records if isinstance(each, Reject)]
+    return batch

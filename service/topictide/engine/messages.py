@@ -22,6 +22,7 @@ Reason = Literal[
     "bad_id",
     "bad_date",
     "ambiguous_date",
+    "missing_date",
 ]
 
 

@@ -38,7 +38,8 @@ class Tokenizer:
         self._own = frozenset(map(normalise, stop_words))
         # In text, "covid-19" can only be met as "covid".
         pieces, _, _ = _split([self._encode_text(word, "") for word in stop_words])
-        everywhere = NUMERALS.union(self._own, pieces.strings())
+        self.own_stop_words = sorted(self._own.union(stop_words, pieces.strings()))
+        everywhere = NUMERALS.union(self.own_stop_words)
         of_model = everywhere.union(*(known[code] for code in self._languages))
         self._list_numbers = {code: number for number, code in enumerate(known, _NO_LIST + 1)}
         self._stop_words, self._stopped = _stop_table(

@@ -8,7 +8,7 @@ from typing import Self
 
 import numpy as np
 
-from topictide.arrays import Array, Bytes, Ints, Longs
+from topictide.arrays import Array, Bytes, Ints, Longs, Saved
 from topictide.compiled import inlined, kernel
 
 # Differs by process, so that no input can be made to collide. Nothing stored depends on it.
@@ -35,13 +35,16 @@ class WordList:
     def take(self, indices: Array) -> "WordList":
         return WordList(*_take(self.data, self.offsets, indices.astype(np.int64)))
 
+    def save(self) -> Saved:
+        return {"data": self.data, "offsets": self.offsets}
+
     def strings(self) -> list[str]:
         data = self.data.tobytes()
         return [data[start:end].decode() for start, end in pairwise(self.offsets.tolist())]
 
 
 class WordTable:
-    """Distinct words, numbered in the order they were added."""
+    """Distinct words, numbered in the order they were added. Valid in one process only."""
 
     def __init__(self, words: WordList | None = None) -> None:
         self._data: Bytes = np.empty(0, np.uint8)

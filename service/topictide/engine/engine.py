@@ -1,0 +1,185 @@
+"""The engine: sources feed one writer, which publishes snapshots for any number of readers."""
+
+import logging
+import queue
+import sys
+import threading
+import time
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import ExitStack, contextmanager
+from typing import Any, Self
+
+from topictide.engine.batch import Batch
+from topictide.engine.cadence import Cadence
+from topictide.engine.editor import Editor
+from topictide.engine.feed import Source
+from topictide.engine.outbox import StoredOutbox
+from topictide.engine.progress import moved
+from topictide.engine.reader import Reader
+from topictide.engine.status import Vitals
+from topictide.engine.writer import Writer
+from topictide.errors import OverloadedError, StateError
+from topictide.settings import Settings
+from topictide.storage import inbox
+from topictide.storage.folder import open_for_writing
+
+log = logging.getLogger(__name__)
+
+_QUEUED_BATCHES = 2
+_POLL_SECONDS, _RETRY_SECONDS, _EXPIRY_SECONDS = 0.05, 1.0, 60.0
+# Python lets a busy thread keep the GIL for 5 ms, which each short kernel call would then wait.
+_SWITCH_SECONDS = 0.0005
+
+
+class Engine:
+    """Holds a state's lock from its creation until it is closed."""
+
+    def __init__(self, settings: Settings) -> None:
+        with ExitStack() as resources:
+            self.database = resources.enter_context(open_for_writing(settings.state))
+            self._writer = Writer(self.database, settings)
+            resources.callback(self._writer.learner.memory.close)
+            self._positions = self._writer.committed.positions
+            self.inbox = inbox.Inbox(self.database, self._positions.get(inbox.POSITION, 0))
+            self._resources = resources.pop_all()
+        self._vitals = Vitals(self.inbox)
+        self.reader = Reader(self.database, self._writer.shelf, self._vitals)
+        self.editor = Editor(self)
+        self.outbox = StoredOutbox(self.database, self._writer.shelf)
+        self.stopping = threading.Event()
+        self.is_running = False
+        self._queue: queue.Queue[Batch] = queue.Queue(_QUEUED_BATCHES)
+        self._putting, self._turnstile, self._writing = (threading.Lock() for _ in range(3))
+        self._broken = False  # the writer failed within a batch, so its memory cannot be trusted
+        self._abandoned = False  # nothing takes batches any more
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        with self._writing:
+            self._resources.close()
+
+    @property
+    def settings(self) -> Settings:
+        return self._writer.intake.settings
+
+    @contextmanager
+    def writer(self) -> Iterator[Writer]:
+        """A turn at the writer, between batches."""
+        with self._turnstile:  # or the run loop would take the lock straight back
+            self._writing.acquire()
+        try:
+            if self._broken:
+                raise StateError("The learner has failed. Start the service again.")
+            yield self._writer
+        finally:
+            self._writing.release()
+
+    # What sources see: the `Feed` protocol.
+
+    def positions(self) -> Mapping[str, Any]:
+        return self._positions
+
+    def committed_positions(self) -> Mapping[str, Any]:
+        return self._writer.committed.positions
+
+    def put(self, batch: Batch) -> None:
+        with self._putting:
+            while not self._abandoned:
+                try:
+                    self._queue.put(batch, timeout=_POLL_SECONDS)
+                except queue.Full:
+                    continue
+                self._positions = moved(self._positions, batch.positions)
+                return
+
+    def report_ends(self, ends: Mapping[tuple[str, int], int]) -> None:
+        self._vitals.ends = dict(ends)
+
+    def report_problem(self, component: str, message: str | None) -> None:
+        self._vitals.report(component, message)
+
+    def run(
+        self, sources: Sequence[Source], stop: threading.Event, until_done: bool = False
+    ) -> None:
+        """Learn until `stop` is set or, with `until_done`, until the sources end; then commit."""
+        sys.setswitchinterval(_SWITCH_SECONDS)
+        failures: list[BaseException] = []
+
+        def work(source: Source) -> None:
+            try:
+                source.run(self)
+            except BaseException as error:
+                failures.append(error)
+
+        threads = [
+            threading.Thread(target=work, args=(source,), name=type(source).__name__, daemon=True)
+            for source in sources
+        ]
+        self.stopping.clear()
+        self.is_running, self._abandoned = True, False
+        for thread in threads:
+            thread.start()
+        cadence, expired_at = Cadence(self._writer), -_EXPIRY_SECONDS
+        try:
+            while True:
+                if stop.is_set() or failures:
+                    self.stopping.set()
+                finishing = until_done or self.stopping.is_set()
+                if finishing and not any(t.is_alive() for t in threads) and self._queue.empty():
+                    break
+                idle = not self._take_one(cadence)
+                if idle and not finishing and self._is_caught_up():
+                    with self.writer() as writer:
+                        cadence.changed |= writer.intake.close_if_quiet()
+                if cadence.is_due(idle and not finishing):
+                    self._insist(lambda _: cadence.publish(), stop, until_done)
+                if time.monotonic() - expired_at > _EXPIRY_SECONDS:
+                    self._insist(Writer.expire_text, stop, until_done)
+                    expired_at = time.monotonic()
+            with self.writer():
+                cadence.finish()
+        except BaseException:
+            self.report_problem("learner", "The learner has stopped with an error.")
+            raise
+        finally:
+            self.is_running, self._abandoned = False, True
+            self.stopping.set()
+            for thread in threads:
+                thread.join()
+        if failures:
+            raise failures[0]
+
+    def _take_one(self, cadence: Cadence) -> bool:
+        try:
+            batch = self._queue.get(timeout=_POLL_SECONDS)
+        except queue.Empty:
+            return False
+        with self.writer() as writer:
+            self._broken = True
+            writer.intake.take(batch)
+            self._broken = False
+        cadence.changed = True
+        return True
+
+    def _is_caught_up(self) -> bool:
+        partitions = self._vitals.partitions(self._writer.intake.progress.positions)
+        return "kafka" not in self._vitals.problems and not any(each.lag for each in partitions)
+
+    def _insist(
+        self, store: Callable[[Writer], object], stop: threading.Event, until_done: bool
+    ) -> None:
+        """Try until the disk takes it. Meanwhile the last version serves, and sources wait."""
+        while True:
+            try:
+                with self.writer() as writer:
+                    store(writer)
+            except (OverloadedError, StateError) as error:
+                if until_done or stop.is_set() or self._broken:
+                    raise
+                self.report_problem("storage", f"{error} Learning waits, and nothing is lost.")
+                stop.wait(_RETRY_SECONDS)
+            else:
+                self.report_problem("storage", None)
+                return

@@ -1,0 +1,200 @@
+"""Taking in a batch: what is counted, skipped and learned, and what then waits to be stored."""
+
+import time
+from dataclasses import dataclass, field
+
+import numpy as np
+
+from topictide.analysis.perplexity import completion
+from topictide.arrays import Array, Bools, Doubles, Longs, Saved
+from topictide.document import Reject
+from topictide.engine import clock, outbox
+from topictide.engine.batch import TEXT, Batch, digest
+from topictide.engine.progress import Progress, moved
+from topictide.engine.snapshot import live_topics
+from topictide.model.learner import Learner
+from topictide.model.lesson import FACTS, Lesson
+from topictide.settings import Settings
+from topictide.slicing import UNDATED, Calendar
+from topictide.storage.recorder import Excerpt
+from topictide.text.counts import Counts
+from topictide.text.recent import RecentKeys
+from topictide.text.tokenizer import Tokenizer
+from topictide.text.words import WordList
+
+_PROBED_DOCUMENTS, _PROBE_MEMORY = 24, 20_000  # of each batch; in tokens
+_ODD = np.uint64(0x9E3779B97F4A7C15)
+
+
+@dataclass
+class Pending:
+    """What the next version will store, besides the learner's own output."""
+
+    rejects: list[Reject] = field(default_factory=list)
+    parcels: list[tuple[str, bytes]] = field(default_factory=list)
+    forgotten: set[str] = field(default_factory=set)
+    size: int = 0  # in bytes, roughly
+
+
+class Intake:
+    def __init__(self, settings: Settings, learner: Learner, progress: Progress) -> None:
+        self.settings, self.learner, self.progress = settings, learner, progress
+        self.pending = Pending()
+        self.excerpts: dict[int, Excerpt] = {}  # by key, of documents that are or may be typical
+        self.in_file_run = False
+        self._repeats = RecentKeys(settings.repeat_window)
+        self._random = np.random.default_rng()  # for measuring only
+        self.set_stop_words(settings.stop_words)
+
+    def set_stop_words(self, words: list[str]) -> None:
+        self.settings = self.settings.model_copy(update={"stop_words": words})
+        self.tokenizer = Tokenizer(self.settings.language, words)
+        # Sources keep the tokenizer that they started with, so their batches are filtered here.
+        self.learner.stop(WordList.of(self.tokenizer.own_stop_words))
+
+    def take(self, batch: Batch) -> None:
+        began, progress, visit = time.perf_counter(), self.progress, batch.visit
+        parts = len(self.learner.parts)
+        if len(batch):
+            self._learn(batch)
+        if visit and visit.ends_run:
+            self.learner.settle()
+        self.in_file_run = visit is not None and not visit.ends_run
+        progress.learning_seconds += time.perf_counter() - began
+        self.pending.size += sum(
+            12 * len(part.counts) + 2000 for part in self.learner.parts[parts:]
+        )
+
+        for reason in batch.replayed_reasons:
+            progress.rejected[reason] = max(0, progress.rejected.get(reason, 0) - 1)
+        for reject in batch.rejects:
+            progress.rejected[reject.reason] = progress.rejected.get(reject.reason, 0) + 1
+            self.pending.size += len(reject.payload) + 300
+        self.pending.rejects += batch.rejects
+        if batch.rejects and self.settings.dead_letter_topic:
+            self._post(outbox.rejects_parcel(batch.rejects))
+        progress.skipped += len(batch.tombstones)
+        if batch.tombstones:
+            self.forget(set(batch.tombstones) - {""})
+        progress.lost_offsets += batch.lost_offsets
+        progress.notice(*batch.notices)
+        progress.positions = moved(progress.positions, batch.positions)
+
+    def close_if_quiet(self) -> bool:
+        front = clock.close_if_quiet(self.progress, self._calendar, time.time())
+        if front is not None:
+            self.learner.move_front(front)
+        return front is not None
+
+    def forget(self, ids: set[str]) -> None:
+        """Erase documents from memory; the next version erases them from the disk."""
+        self.pending.forgotten |= ids
+        self.learner.forget(np.array([digest(name) for name in ids], np.uint64))
+        for key, excerpt in self.excerpts.items():
+            if excerpt.id in ids:
+                self.excerpts[key] = excerpt._replace(text=None)
+        for reject in self.pending.rejects:
+            if reject.id in ids:
+                reject.payload = b""
+
+    @property
+    def _calendar(self) -> Calendar:
+        return Calendar(self.settings.slice or "1d", self.settings.timezone)
+
+    def _learn(self, batch: Batch) -> None:
+        visit, progress = batch.visit, self.progress
+        counted = visit is None or visit.last
+        facts = np.zeros(len(batch), FACTS)
+        facts["id"], facts["content"] = batch.digests.T
+        facts["key"] = (facts["id"] * _ODD + facts["content"]).view(np.int64)
+        lesson = Lesson(batch.counts[TEXT], facts)
+        kept = np.flatnonzero(~self._repeated(facts, remember=counted))
+        if counted:
+            progress.documents += len(kept)
+            progress.skipped += len(batch) - len(kept)
+        if not len(kept):
+            return
+        if len(kept) < len(batch):
+            lesson = lesson.take(kept)
+        times = batch.times[kept]
+        if visit is None:
+            times[np.isnan(times)] = time.time()
+        if self.settings.slice is None and not np.isnan(times).all():
+            self.settings = self.settings.model_copy(update={"slice": batch.slice_width})
+        lesson.facts["slice"] = clock.slices_of(times, self._calendar)
+        fronts = self._fronts(times, lesson.facts["slice"], batch)
+        if visit is None or visit.first:
+            self._probe(lesson)
+        parts = len(self.learner.parts)
+        self.learner.learn(lesson, fronts, visit)
+        if counted:
+            self._keep_excerpts(batch, kept, lesson.facts["key"], parts)
+        if counted and self.settings.mixtures_topic:
+            mixtures = live_topics(self.learner, lesson.counts.words).mixtures(lesson.counts)
+            ids, origins = ([names[d] for d in kept] for names in (batch.ids, batch.origins))
+            self._post(outbox.mixtures_parcel(ids, origins, times.tolist(), mixtures))
+
+    def _repeated(self, facts: Array, remember: bool) -> Bools:
+        repeated = np.zeros(len(facts), np.bool_)
+        named = np.flatnonzero(facts["id"])
+        if self.settings.repeat_window and len(named):
+            digests = facts["id" if self.settings.first_version_only else "key"][named]
+            keys = WordList(digests.view(np.uint8), np.arange(len(named) + 1) * digests.itemsize)
+            repeated[named] = self._repeats.add(keys) if remember else self._repeats.holds(keys)
+        return repeated
+
+    def _fronts(self, times: Doubles, slices: Longs, batch: Batch) -> Longs:
+        progress = self.progress
+        if batch.visit is None:
+            fronts = clock.follow_stream(progress, times, self._calendar, time.time())
+            progress.late += int(np.count_nonzero(slices < fronts))
+            return fronts
+        progress.quiet_since = None
+        if slices[-1] != UNDATED:
+            progress.watermark = max(float(np.nanmax(times)), progress.watermark or UNDATED)
+        if batch.keeps_history_whole:
+            progress.kept_whole_until = max(progress.kept_whole_until, int(slices[-1]))
+        return slices
+
+    def _probe(self, lesson: Lesson) -> None:
+        """Measure how well the model expects a sample of documents, before it learns them."""
+        if not len(self.learner.vocabulary):
+            return
+        chosen = self._random.choice(
+            len(lesson), min(len(lesson), _PROBED_DOCUMENTS), replace=False
+        )
+        counts = lesson.take(chosen).counts
+        used, indices = np.unique(counts.indices, return_inverse=True)
+        counts = Counts(
+            counts.words.take(used), counts.indptr, indices.astype(np.int32), counts.values
+        )
+        topics, progress = live_topics(self.learner, counts.words), self.progress
+        log_likelihood, predicted = completion(topics, counts, self._random)
+        sampled = float(counts.values.sum())
+        unknown = float(counts.values[topics.table.find(counts.words)[indices] < 0].sum())
+        fade = 0.5 ** (sampled / _PROBE_MEMORY)
+        progress.log_likelihood = progress.log_likelihood * fade + log_likelihood
+        progress.predicted_tokens = progress.predicted_tokens * fade + predicted
+        progress.unknown_tokens = progress.unknown_tokens * fade + unknown
+        progress.sampled_tokens = progress.sampled_tokens * fade + sampled
+
+    def _keep_excerpts(self, batch: Batch, kept: Longs, keys: Longs, known_parts: int) -> None:
+        typical = (part.typical["key"] for part in self.learner.parts[known_parts:])
+        wanted = np.flatnonzero(
+            np.isin(keys, np.concatenate([self.learner.undecided_keys(), *typical]))
+        )
+        now, storing = time.time(), self.settings.store_text
+        for d, key in zip(kept[wanted].tolist(), keys[wanted].tolist(), strict=True):
+            name = batch.ids[d] or batch.origins[d]
+            self.excerpts[key] = Excerpt(name, now, batch.excerpts[d] if storing else None)
+        self.pending.size += 500 * len(wanted)
+
+    def _post(self, parcel: tuple[str, bytes]) -> None:
+        self.pending.parcels.append(parcel)
+        self.pending.size += len(parcel[1])
+
+    def save(self) -> Saved:
+        return {"learner": self.learner.save(), "repeats": self._repeats.save()}
+
+    def load_repeats(self, saved: Saved) -> None:
+        self._repeats.load(saved["repeats"])

@@ -1,0 +1,45 @@
+"""The settings that a state remembers, and which of them may change."""
+
+from collections.abc import Mapping
+from typing import Any
+
+from topictide.errors import StateError
+from topictide.settings import Settings
+
+_FIXED = ("slice", "timezone", "seed", "language", "alpha", "beta", "max_words")
+_FREE = (
+    "half_life", "text_field", "time_field", "id_field", "date_order", "repeat_window",
+    "store_text", "text_retention_days", "first_version_only",
+)  # fmt: skip
+_REMEMBERED = (*_FIXED, *_FREE, "topics", "stop_words")
+
+
+def remembered(settings: Settings) -> dict[str, Any]:
+    return {name: getattr(settings, name) for name in _REMEMBERED}
+
+
+def merged(given: Settings, stored: Mapping[str, Any], has_learned: bool) -> Settings:
+    """The stored options under the given ones; a change that the model cannot follow is refused."""
+    chosen = {name: getattr(given, name) for name in given.model_fields_set if name in stored}
+    if has_learned:
+        for name, value in chosen.items():
+            still_open = name == "slice" and stored[name] is None
+            changed = name in _FIXED and value != stored[name] and not still_open
+            if changed or (name == "topics" and value < stored[name]):
+                raise StateError(
+                    f"The state in {given.state} has --{name.replace('_', '-')} "
+                    f"{_shown(stored[name])}, which cannot change to {_shown(value)}. Leave the "
+                    "option out, or rebuild into a new state that keeps topic ids and labels: "
+                    f"topictide fit FILE --state NEW --inherit {given.state}"
+                )
+    stop_words = sorted({*stored.get("stop_words", ()), *given.stop_words})
+    return given.model_copy(update={**stored, **chosen, "stop_words": stop_words})
+
+
+def shape_answers(settings: Settings, stored: Mapping[str, Any]) -> bool:
+    """Whether the same counts would now give other answers."""
+    return any(getattr(settings, name) != stored[name] for name in ("stop_words", "half_life"))
+
+
+def _shown(value: Any) -> str:
+    return "unset" if value is None else ",".join(value) if isinstance(value, list) else str(value)

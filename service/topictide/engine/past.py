@@ -1,0 +1,235 @@
+"""One version's history, as slices and as topics."""
+
+from collections.abc import Callable, Iterator
+from typing import Any, TypeAlias, TypeVar
+
+import numpy as np
+from scipy.sparse import csr_array
+
+from topictide.analysis.topic_set import TopicSet, smoothed
+from topictide.analysis.trends import Timescale
+from topictide.arrays import Doubles, Longs
+from topictide.engine.batch import TEXT
+from topictide.engine.snapshot import Snapshot
+from topictide.errors import NotFoundError
+from topictide.model.lanes import padded
+from topictide.slicing import UNDATED
+from topictide.storage.history import FOREVER, Blocks, History, Life, Slices
+from topictide.text.tokenizer import normalise
+from topictide.text.words import WordList, WordTable
+
+Sparse: TypeAlias = "csr_array[np.float64]"
+Value = TypeVar("Value")
+_LONG_GAP = 1000  # empty slices
+_CACHED_SLICES = 2
+
+
+class Past:
+    """Lives for one request. What it derives is cached on the snapshot."""
+
+    def __init__(self, snapshot: Snapshot, history: History) -> None:
+        self.snapshot, self.history = snapshot, history
+
+    def _cached(self, key: Any, make: Callable[[], Value]) -> Value:
+        value: Value | None = self.snapshot.cache.get(key)
+        if value is None:
+            value = self.snapshot.cache[key] = make()
+        return value
+
+    @property
+    def slices(self) -> Slices:
+        return self._cached("slices", self.history.slices)
+
+    @property
+    def timescale(self) -> Timescale:
+        settings = self.snapshot.settings
+        return self._cached(
+            "timescale", lambda: Timescale(self.slices.tokens, settings.topics, settings.half_life)
+        )
+
+    @property
+    def lives(self) -> dict[int, Life]:
+        """Of every topic that has ever been, by id."""
+        living = {topic_id: Life() for topic_id in self.snapshot.topics.columns}
+        return self._cached("lives", lambda: dict(sorted((living | self.history.lives()).items())))
+
+    def life_of(self, topic_id: int) -> Life:
+        if topic_id not in self.lives:
+            raise NotFoundError(f"There is no topic {topic_id}. List the topics to see their ids.")
+        return self.lives[topic_id]
+
+    def index_at(self, moment: float) -> int:
+        """The last slice with documents that starts at or before a moment."""
+        index = int(self.slices.starts.searchsorted(moment, "right")) - 1
+        if index < 0:
+            raise NotFoundError(
+                "That time is before the first slice. List the slices to see theirs."
+            )
+        return index
+
+    def last_index_of(self, life: Life) -> int:
+        """The last slice that a topic lived in; its first, if it did not outlive that."""
+        end = FOREVER if life.retired is None else life.retired
+        return max(
+            0, int(self.slices.starts.searchsorted(max(end - 1, life.born or UNDATED), "right")) - 1
+        )
+
+    def bounds(self, since: int | None, until: int | None) -> Iterator[tuple[int, int, int]]:
+        """Each slice's start, end and index, which is -1 if it is empty."""
+        starts, calendar = self.slices.starts.tolist(), self.snapshot.calendar
+        start = UNDATED if since is None else calendar.bounds(since)[0]
+        index = int(self.slices.starts.searchsorted(start))
+        while index < len(starts):
+            if index == 0 or starts[index - 1] == UNDATED:
+                start = starts[index]
+            if until is not None and start >= until:
+                return
+            end = calendar.bounds(start)[1]
+            if start == starts[index]:
+                yield start, end, index
+                index += 1
+            else:
+                if starts[index] - starts[index - 1] > (_LONG_GAP + 1) * calendar.seconds:
+                    start, end = calendar.bounds(starts[index - 1])[1], starts[index]
+                yield start, end, -1
+            start = end
+
+    def share_sums(self, first: int, last: int, only_topic: int | None = None) -> list[Sparse]:
+        """Sums of documents' weights, and of their squares: slices x topic ids."""
+        blocks = self.history.shares(first, last)
+        kept = slice(None) if only_topic is None else blocks.records["topic_id"] == only_topic
+        records = blocks.records[kept]
+        places = (
+            self.slices.starts.searchsorted(blocks.firsts)[blocks.owners()[kept]],
+            records["topic_id"],
+        )
+        shape = len(self.slices.starts), max(self.lives) + 1
+        return [
+            csr_array((records[name].astype(np.float64), places), shape)
+            for name in ("sum", "squares")
+        ]
+
+    def shares_at(self, moment: float) -> dict[int, float]:
+        """By topic id; empty if the moment's slice is."""
+        index = self.index_at(moment)
+        start = int(self.slices.starts[index])
+        if start not in (UNDATED, self.snapshot.calendar.bounds(moment)[0]):
+            return {}
+        sums = self.share_sums(start, start)[0]
+        shares = sums.data / max(1, self.slices.modelled[index])
+        return dict(zip(sums.indices.tolist(), shares.tolist(), strict=True))
+
+    def spread(self, blocks: Blocks) -> Sparse:
+        """Each block's counts shared among its slices by their size: blocks x slices."""
+        starts = self.slices.starts
+        firsts = starts.searchsorted(blocks.firsts)
+        lengths = starts.searchsorted(blocks.lasts, "right") - firsts
+        indptr = np.append(0, np.cumsum(lengths))
+        columns = np.arange(indptr[-1]) - np.repeat(indptr[:-1] - firsts, lengths)
+        sizes = self.slices.tokens[columns] + 1e-9
+        wholes = np.add.reduceat(sizes, indptr[:-1]) if len(lengths) else sizes
+        return csr_array(
+            (sizes / np.repeat(wholes, lengths), columns, indptr), (len(lengths), len(starts))
+        )
+
+    def weighted_counts(self, topic_id: int, weights: Doubles) -> tuple[Longs, Doubles]:
+        """A topic's word ids, and their counts under each row of weights for the slices."""
+        reach = self.slices.starts[weights.any(axis=0)]
+        blocks = self.history.counts(topic_id, int(reach[0]), int(reach[-1]))
+        ids = blocks.records["word_id"]
+        present = np.zeros(int(ids.max(initial=0)) + 1, np.bool_)
+        present[ids] = True
+        word_ids = np.flatnonzero(present)
+        columns = (np.cumsum(present, dtype=np.int32) - 1)[ids]
+        shape = len(blocks.firsts), len(word_ids)
+        counts = csr_array(
+            (blocks.records["count"].astype(np.float64), columns, blocks.offsets), shape
+        )
+        shown = ~np.isin(word_ids, self.stopped_ids)
+        return word_ids[shown], (counts.T @ (self.spread(blocks) @ weights.T))[shown].T
+
+    @property
+    def stopped_ids(self) -> list[int]:
+        """Of the words that were stopped after they had gone into the history."""
+        words = self.snapshot.tokenizer.own_stop_words
+        return self._cached("stopped", lambda: list(self.history.word_ids(TEXT, words).values()))
+
+    def with_live_words(self, word_ids: Longs) -> tuple[Longs, WordList]:
+        """The live vocabulary, then those of these words that have left it."""
+        gone = np.setdiff1d(word_ids, self.snapshot.word_ids)
+        live = self.snapshot.topics.table.words
+        if not len(gone):
+            return self.snapshot.word_ids, live
+        names = self.history.words(gone)
+        words = WordList.of([*live.strings(), *(names[word_id] for word_id in gone.tolist())])
+        return np.concatenate([self.snapshot.word_ids, gone]), words
+
+    def topics_at(self, index: int, hindsight: bool) -> TopicSet:
+        """The topics that were alive in a slice."""
+        start, cache = int(self.slices.starts[index]), self.snapshot.cache
+        alive = tuple(each for each, life in self.lives.items() if life.covers(start))
+        key = "topics", index, hindsight
+        for stale in [each for each in list(cache) if each[0] == "topics" and each != key][
+            : 1 - _CACHED_SLICES
+        ]:
+            cache.pop(stale, None)
+        return self._cached(key, lambda: self._build_topics(index, hindsight, alive))
+
+    def topic_alone(self, topic_id: int, index: int, most: int) -> TopicSet:
+        """One topic in a slice, over its heaviest words only, which is quick."""
+        live = self.snapshot.topics
+        word_ids, (counts,) = self.weighted_counts(
+            topic_id, self.timescale.weights(np.array([index]), True)
+        )
+        totals = counts.sum(keepdims=True)
+        heaviest = np.argsort(-counts, kind="stable")[:most]
+        names = self.history.words(word_ids[heaviest])
+        table = WordTable(WordList.of(names[word_id] for word_id in word_ids[heaviest].tolist()))
+        likes = smoothed(
+            counts[heaviest, None].astype(np.float32), totals, live.beta, len(live.table)
+        )
+        return TopicSet(
+            table, np.array([topic_id]), likes, totals, live.alpha[:1], live.beta, len(live.table)
+        )
+
+    def _build_topics(self, index: int, hindsight: bool, topic_ids: tuple[int, ...]) -> TopicSet:
+        live = self.snapshot.topics
+        weights = self.timescale.weights(np.array([index]), hindsight)
+        found = [self.weighted_counts(topic_id, weights) for topic_id in topic_ids]
+        word_ids, words = self.with_live_words(self.heaviest_words(found))
+        counts = np.zeros((len(word_ids), padded(len(topic_ids))), np.float32)
+        for column, (its_ids, its_counts) in enumerate(found):
+            rows, known = places_among(word_ids, its_ids)
+            counts[rows, column] = its_counts[0, known]
+        totals = counts.sum(axis=0, dtype=np.float64)[: len(topic_ids)]
+        alpha = np.array(
+            [
+                live.alpha[live.columns[t]] if t in live.columns else np.median(live.alpha)
+                for t in topic_ids
+            ]
+        )
+        table = live.table if len(words) == len(live.table) else WordTable(words)
+        likes = smoothed(counts, totals, live.beta, len(words))
+        return TopicSet(table, np.array(topic_ids), likes, totals, alpha, live.beta, len(words))
+
+    def heaviest_words(self, found: list[tuple[Longs, Doubles]]) -> Longs:
+        """Of several topics' weighted counts, as many words as a vocabulary may hold."""
+        ids = np.concatenate([word_ids for word_ids, _ in found])
+        mass = np.bincount(ids, np.concatenate([counts.sum(axis=0) for _, counts in found]))
+        used = np.flatnonzero(mass)
+        return used[np.argsort(-mass[used], kind="stable")[: self.snapshot.settings.max_words]]
+
+    def word_id(self, word: str) -> int:
+        ids = self.history.word_ids(TEXT, [word, normalise(word)])
+        word_id = ids.get(word, ids.get(normalise(word)))
+        if word_id is None or word_id in self.stopped_ids:
+            raise NotFoundError("The model has never had this word. It may be a stop word.")
+        return word_id
+
+
+def places_among(every_id: Longs, ids: Longs) -> tuple[Longs, Longs]:
+    """Where those of `ids` that are in `every_id` stand there, and which of `ids` they are."""
+    place = np.full(max(every_id.max(initial=0), ids.max(initial=0)) + 1, -1)
+    place[every_id] = np.arange(len(every_id))
+    known = np.flatnonzero(place[ids] >= 0)
+    return place[ids[known]], known

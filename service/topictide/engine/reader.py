@@ -1,0 +1,185 @@
+"""The one read API. Each call holds one snapshot, and the history of exactly that version."""
+
+import math
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import closing, contextmanager
+from typing import TypeVar
+
+from topictide import limits
+from topictide.analysis.topic_set import Mixtures, TopicSet
+from topictide.arrays import Array
+from topictide.document import Document
+from topictide.engine import export, log_queries, time_queries, topic_queries
+from topictide.engine.inference import DEFAULT_MIN_WEIGHT, heaviest_topics
+from topictide.engine.messages import document_from
+from topictide.engine.past import Past
+from topictide.engine.progress import Progress, decode_progress
+from topictide.engine.requests import check_count, in_hindsight
+from topictide.engine.snapshot import Committed, Shelf, Snapshot
+from topictide.engine.status import Vitals, status_of
+from topictide.engine.timestamps import moment_in
+from topictide.engine.writer import committed_of
+from topictide.errors import InvalidInputError, NotFoundError, NotReadyError
+from topictide.model.learner import Learner
+from topictide.settings import Settings
+from topictide.storage import commits, inbox
+from topictide.storage.database import Database, fact
+from topictide.storage.history import History
+from topictide.text.tokenizer import Tokenizer
+from topictide_client.v1 import topic_service_pb2 as pb
+
+Request, Response = TypeVar("Request"), TypeVar("Response")
+_DOCUMENTS_AT_ONCE = 1024  # bounds the scratch space of one call
+
+
+class Reader:
+    def __init__(self, database: Database, shelf: Shelf, vitals: Vitals) -> None:
+        self._database, self._shelf, self._vitals = database, shelf, vitals
+
+    @property
+    def settings(self) -> Settings:
+        return self._shelf.newest.settings
+
+    def warm_up(self) -> None:
+        """Load the kernels, so that the first caller does not wait for them."""
+        snapshot = self._shelf.newest
+        snapshot.topics.mixtures(snapshot.tokenizer.count([Document("topictide")]))
+
+    def infer(self, request: pb.InferRequest) -> pb.InferResponse:
+        check_count(len(request.documents), "documents")
+        min_weight = 0.0 if request.top_n else DEFAULT_MIN_WEIGHT
+        if request.HasField("min_weight"):
+            min_weight = request.min_weight
+        if math.isnan(min_weight) or not 0 <= min_weight <= 1:
+            raise InvalidInputError("`min_weight` must be from 0 to 1.")
+        snapshot = self._shelf.get(request.model_version)
+        topics = self._topics(snapshot, moment_in(request, "slice"), in_hindsight(request))
+        documents = [document_from(message) for message in request.documents]
+        response, entries = pb.InferResponse(model_version=snapshot.version), 0
+        for first in range(0, len(documents), _DOCUMENTS_AT_ONCE):
+            counts = snapshot.tokenizer.count(documents[first : first + _DOCUMENTS_AT_ONCE])
+            for fields in heaviest_topics(topics.mixtures(counts), request.top_n, min_weight):
+                response.results.add(**fields)
+                entries += len(fields["weights"])
+            if 7 * entries > limits.MESSAGE_BYTES:  # a weight and its id take up to 7 bytes
+                raise InvalidInputError(
+                    "The answer would be too large. Send fewer documents, or set `top_n`."
+                )
+        return response
+
+    def mixtures(
+        self, documents: Sequence[Document], slice: float | None = None, as_known_then: bool = False
+    ) -> Mixtures:
+        snapshot = self._shelf.newest
+        return self._topics(snapshot, slice, not as_known_then).mixtures(
+            snapshot.tokenizer.count(documents)
+        )
+
+    def list_topics(self, request: pb.ListTopicsRequest) -> pb.ListTopicsResponse:
+        if not self._shelf.newest.is_ready:
+            return pb.ListTopicsResponse(model_version=self._shelf.newest.version)
+        return self._ask(topic_queries.list_topics, request)
+
+    def get_topic(self, request: pb.GetTopicRequest) -> pb.GetTopicResponse:
+        _check_ready(self._shelf.newest)
+        return self._ask(topic_queries.get_topic, request)
+
+    def compare_slices(self, request: pb.CompareSlicesRequest) -> pb.CompareSlicesResponse:
+        _check_ready(self._shelf.newest)
+        return self._ask(topic_queries.compare_slices, request)
+
+    def list_slices(self, request: pb.ListSlicesRequest) -> pb.ListSlicesResponse:
+        return self._ask(time_queries.list_slices, request)
+
+    def get_timeline(self, request: pb.GetTimelineRequest) -> pb.GetTimelineResponse:
+        return self._ask(time_queries.get_timeline, request)
+
+    def get_word_path(self, request: pb.GetWordPathRequest) -> pb.GetWordPathResponse:
+        return self._ask(time_queries.get_word_path, request)
+
+    def list_events(self, request: pb.ListEventsRequest) -> pb.ListEventsResponse:
+        return self._ask(log_queries.list_events, request)
+
+    def list_rejects(self, request: pb.ListRejectsRequest) -> pb.ListRejectsResponse:
+        return self._ask(log_queries.list_rejects, request)
+
+    def watch_events(
+        self, request: pb.WatchEventsRequest, active: Callable[[], bool]
+    ) -> Iterator[pb.WatchEventsResponse]:
+        cursor, read = request.after_event_id, None
+        while active():
+            snapshot = self._shelf.newest
+            if snapshot.version != read:
+                page = self.list_events(pb.ListEventsRequest(after_event_id=cursor))
+                read = None if page.next_page_token else snapshot.version
+                for event in page.events:
+                    cursor = event.event_id
+                    yield pb.WatchEventsResponse(event=event)
+            else:
+                self._shelf.wait_for_newer(snapshot, 0.25)
+
+    def get_status(self, _: pb.GetStatusRequest) -> pb.GetStatusResponse:
+        return status_of(self._shelf.newest, self._vitals)
+
+    def export(
+        self,
+        all_slices: bool = False,
+        since: float | None = None,
+        until: float | None = None,
+        as_known_then: bool = False,
+    ) -> dict[str, Array]:
+        snapshot = self._shelf.newest
+        _check_ready(snapshot)
+        if not all_slices:
+            return export.live_arrays(snapshot.topics)
+        with self._past(snapshot) as past:
+            return export.slice_arrays(past, since, until, not as_known_then)
+
+    def _topics(self, snapshot: Snapshot, moment: float | None, hindsight: bool) -> TopicSet:
+        _check_ready(snapshot)
+        if moment is None:
+            return snapshot.topics
+        with self._past(snapshot) as past:
+            return past.topics_at(past.index_at(moment), hindsight)
+
+    def _ask(self, query: Callable[[Past, Request], Response], request: Request) -> Response:
+        with self._past(self._shelf.newest) as past:
+            return query(past, request)
+
+    @contextmanager
+    def _past(self, snapshot: Snapshot) -> Iterator[Past]:
+        with self._database.reading() as connection:
+            if snapshot.version < fact(connection, "oldest_version", 0):
+                raise NotFoundError(
+                    f"The history of version {snapshot.version} is gone. Ask for the newest."
+                )
+            yield Past(snapshot, History(connection, snapshot.version))
+
+
+def _check_ready(snapshot: Snapshot) -> None:
+    if not snapshot.is_ready:
+        raise NotReadyError("Nothing has been learned yet. Send some documents first.")
+
+
+@contextmanager
+def open_reader(given: Settings) -> Iterator[Reader]:
+    """A reader of a state's last commit. It takes no lock, and changes nothing."""
+    with closing(Database(given.state)) as database:
+        commit, saved, faults = commits.last_good(database) or (None, None, [])
+        with database.reading() as connection:
+            settings = given.model_copy(update=fact(connection, "options", {}))
+        if saved:
+            settings = settings.model_copy(
+                update={"topics": len(saved["learner"]["roster"]["living"])}
+            )
+        learner = Learner(settings, threads=1, recall=lambda _: {})
+        if saved:
+            learner.load(saved["learner"])
+        progress = decode_progress(commit.progress) if commit else Progress()
+        progress.notice(*(f"{fault}. This is the commit before it." for fault in faults))
+        committed = committed_of(commit) if commit else Committed()
+        tokenizer = Tokenizer(settings.language, settings.stop_words)
+        snapshot = Snapshot.of(learner, committed.version, settings, tokenizer, progress, committed)
+        del learner, saved
+        ingested = inbox.Inbox(database, progress.positions.get(inbox.POSITION, 0))
+        yield Reader(database, Shelf(snapshot), Vitals(ingested))

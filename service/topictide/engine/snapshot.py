@@ -1,0 +1,140 @@
+"""Immutable versions of the model, and the shelf that keeps the latest for readers."""
+
+import threading
+import time
+from dataclasses import dataclass, field
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+
+from topictide.analysis.topic_set import TopicSet, smoothed
+from topictide.arrays import Doubles, Longs
+from topictide.engine.progress import Progress
+from topictide.errors import NotFoundError
+from topictide.model.learner import Learner
+from topictide.settings import Settings
+from topictide.slicing import Calendar
+from topictide.text.tokenizer import Tokenizer
+from topictide.text.words import WordList, WordTable
+
+_SHELF_BYTES, _MOST_VERSIONS = 96 << 20, 64
+_MOST_PINNED, _PIN_SECONDS = 4, 600
+
+
+def live_topics(learner: Learner, words: WordList | None = None) -> TopicSet:
+    """The live model, over its whole vocabulary or over those of some words that it knows."""
+    vocabulary, memory, priors = learner.vocabulary, learner.memory, learner.priors
+    if words is None:
+        table, counts = vocabulary.table.frozen(), memory.counts(slice(len(vocabulary)))
+    else:
+        rows = vocabulary.table.find(words)
+        table, counts = (
+            WordTable(words.take(np.flatnonzero(rows >= 0))),
+            memory.counts(rows[rows >= 0]),
+        )
+    totals = memory.totals()[: memory.topics]
+    likes = smoothed(counts, totals, priors.beta, max(1, len(vocabulary)))
+    return TopicSet(
+        table,
+        learner.roster.ids.copy(),
+        likes,
+        totals,
+        priors.alpha.copy(),
+        priors.beta,
+        len(vocabulary),
+    )
+
+
+@dataclass(frozen=True)
+class Committed:
+    version: int = 0
+    time: float | None = None
+    documents: int = 0
+    positions: dict[str, Any] = field(default_factory=dict)
+
+
+@dataclass(frozen=True, eq=False)
+class Snapshot:
+    version: int
+    settings: Settings
+    tokenizer: Tokenizer
+    topics: TopicSet
+    word_ids: Longs  # by row
+    shares: Doubles  # of recent text, by column
+    progress: Progress
+    committed: Committed
+    cache: dict[Any, Any] = field(default_factory=dict)  # of what readers derive from it
+
+    @classmethod
+    def of(
+        cls,
+        learner: Learner,
+        version: int,
+        settings: Settings,
+        tokenizer: Tokenizer,
+        progress: Progress,
+        committed: Committed,
+    ) -> "Snapshot":
+        recent = learner.memory.recent_totals()[: learner.memory.topics]
+        word_ids = learner.vocabulary.ids[: len(learner.vocabulary)].copy()
+        shares = recent / max(recent.sum(), 1e-9)
+        return cls(
+            version,
+            settings,
+            tokenizer,
+            live_topics(learner),
+            word_ids,
+            shares,
+            progress,
+            committed,
+        )
+
+    @cached_property
+    def calendar(self) -> Calendar:
+        return Calendar(self.settings.slice or "1d", self.settings.timezone)
+
+    @cached_property
+    def is_ready(self) -> bool:
+        return bool(self.topics.totals.any()) and len(self.topics.table) > 0
+
+
+class Shelf:
+    """Keeps the newest versions, as many as fit its budget, and those that callers pin."""
+
+    def __init__(self, snapshot: Snapshot) -> None:
+        self.newest = snapshot
+        self._recent = [snapshot]
+        self._pinned: dict[int, tuple[Snapshot, float]] = {}
+        self._changed = threading.Condition()
+
+    def put(self, snapshot: Snapshot) -> None:
+        fitting = _SHELF_BYTES // max(1, snapshot.topics.likes.nbytes)
+        with self._changed:
+            self.newest.cache.clear()
+            self.newest = snapshot
+            self._recent = [*self._recent, snapshot][-min(_MOST_VERSIONS, max(2, fitting)) :]
+            stale = time.monotonic() - _PIN_SECONDS
+            self._pinned = {v: pin for v, pin in self._pinned.items() if pin[1] > stale}
+            self._changed.notify_all()
+
+    def get(self, version: int) -> Snapshot:
+        """The newest for 0. Asking for another keeps it for ten more minutes."""
+        if not version:
+            return self.newest
+        with self._changed:
+            kept = [*self._recent, *(snapshot for snapshot, _ in self._pinned.values())]
+            snapshot = next((each for each in kept if each.version == version), None)
+            if snapshot is None:
+                raise NotFoundError(
+                    f"Model version {version} is not kept. The newest is {self.newest.version}."
+                )
+            self._pinned.pop(version, None)
+            self._pinned[version] = snapshot, time.monotonic()
+            if len(self._pinned) > _MOST_PINNED:
+                del self._pinned[next(iter(self._pinned))]
+            return snapshot
+
+    def wait_for_newer(self, snapshot: Snapshot, seconds: float) -> None:
+        with self._changed:
+            self._changed.wait_for(lambda: self.newest is not snapshot, seconds)

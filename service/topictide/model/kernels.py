@@ -1,0 +1,261 @@
+"""The collapsed variational step, for learning and for inference.
+
+Matrices are word-major float32, with topics padded to whole vectors. A word's `likes` are its
+probabilities under each topic, and are 0 in the padding.
+"""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from topictide.arrays import Doubles, Floats, Ints, Longs
+from topictide.compiled import inlined, kernel
+from topictide.model.lanes import (
+    LANES,
+    claim,
+    increment,
+    lane_sum,
+    larger,
+    load,
+    multiply_add,
+    peek,
+    prefetch,
+    splat,
+    store,
+    yield_core,
+)
+
+NEXT_TASK, TASKS_DONE = 0, 16  # places in the threads' counters, on separate cache lines
+_DOCUMENTS_PER_TASK = 8
+_SPINS_BEFORE_YIELDING = 2000
+_WORDS_AHEAD = 4
+
+
+class Rows(NamedTuple):
+    """Documents as sparse counts over the model's rows."""
+
+    indptr: Longs
+    rows: Ints
+    counts: Floats
+
+
+class Schedule(NamedTuple):
+    """A run of steps. Step s covers the documents from `starts[s]` to `starts[s + 1]`."""
+
+    starts: Longs
+    own_scales: Doubles  # turns the stored `own` into counts, before each step
+    own_weights: Doubles  # with which each step's shares are added to the stored `own`
+    sweeps: int
+
+
+class Tables(NamedTuple):
+    """The model as the steps see it: its counts are `past * past_scale + own * own_scale`."""
+
+    past: Floats
+    past_scale: float
+    past_totals: Doubles  # of the topics alone, without padding
+    own: Floats
+    own_totals: Doubles
+    terms: Floats  # 2 x width, for the coming step: likes = counts * terms[0] + terms[1]
+    alpha: Floats
+    beta: float
+    words: int
+
+
+@inlined
+def _settle(
+    likes: Floats,
+    counts: Floats,
+    alpha: Floats,
+    sweeps: int,
+    tolerance: float,
+    totals: Floats,
+    shares: Floats,
+    norms: Floats,
+) -> None:
+    """Split one document's words among topics.
+
+    A word's share goes as (the topic likes the word) x (the rest of the document likes the topic).
+    `totals` comes in as a first guess at the document's tokens per topic, and leaves as the
+    answer. Word i's shares, summing to 1, are `shares[i] * norms[i]`.
+    """
+    width, size = len(alpha), len(counts)
+    zero = splat(np.float32(0))
+    for sweep in range(sweeps):
+        for i in range(size):
+            norm, row = zero, i * width
+            if sweep == 0:
+                for k in range(0, width, LANES):
+                    share = load(likes, row + k) * (load(totals, k) + load(alpha, k))
+                    store(shares, row + k, share)
+                    norm = norm + share
+            else:
+                without = splat(-norms[i] * counts[i])
+                for k in range(0, width, LANES):
+                    rest = multiply_add(load(shares, row + k), without, load(totals, k))
+                    share = load(likes, row + k) * (larger(rest, zero) + load(alpha, k))
+                    store(shares, row + k, share)
+                    norm = norm + share
+            norms[i] = np.float32(1) / lane_sum(norm)
+        moved = zero
+        for k in range(0, width, LANES):
+            even, odd = zero, zero  # two sums, so that no addition waits for the last
+            for i in range(0, size - 1, 2):
+                at = i * width + k
+                even = multiply_add(load(shares, at), splat(norms[i] * counts[i]), even)
+                odd = multiply_add(
+                    load(shares, at + width), splat(norms[i + 1] * counts[i + 1]), odd
+                )
+            if size % 2:
+                i = size - 1
+                even = multiply_add(load(shares, i * width + k), splat(norms[i] * counts[i]), even)
+            moved = moved + larger(even + odd - load(totals, k), zero)
+            store(totals, k, even + odd)
+        if lane_sum(moved) < tolerance:
+            break
+
+
+@inlined
+def _aligned(size: int) -> Floats:
+    """Scratch space that starts on a cache line; a vector that straddles two costs double."""
+    space = np.empty(size + LANES, np.float32)
+    return space[(-np.int64(space.ctypes.data) % 64) // 4 :]
+
+
+@inlined
+def _longest(indptr: Longs) -> int:
+    longest = 0
+    for d in range(len(indptr) - 1):
+        longest = max(longest, indptr[d + 1] - indptr[d])
+    return longest
+
+
+@kernel
+def infer(
+    documents: Rows, model: Floats, alpha: Floats, sweeps: int, tolerance: float, totals: Floats
+) -> None:
+    """Fill `totals` (zeros) with each document's tokens per topic, under the likes in `model`."""
+    indptr, rows, counts = documents
+    width, longest = len(alpha), _longest(indptr)
+    likes, shares, norms = _aligned(longest * width), _aligned(longest * width), _aligned(longest)
+    for d in range(len(indptr) - 1):
+        start, end = indptr[d], indptr[d + 1]
+        tokens = 0.0
+        for i in range(end - start):
+            tokens += counts[start + i]
+            for k in range(0, width, LANES):
+                store(likes, i * width + k, load(model, rows[start + i] * width + k))
+        _settle(
+            likes, counts[start:end], alpha, sweeps, tolerance * tokens, totals[d], shares, norms
+        )
+
+
+@kernel
+def learn(
+    counters: Longs,
+    parts: int,
+    documents: Rows,
+    schedule: Schedule,
+    tables: Tables,
+    totals: Floats,
+    shares: Floats,
+    norms: Floats,
+    tally: Floats,
+) -> None:
+    """Take a run of steps, on as many threads as call this with the same arguments.
+
+    A step first splits its documents' words among topics, a few documents to a task, and then
+    adds the shares to the model (and to `tally`, unless that is empty), a `part` of the rows to a
+    task. Each sum is made by one task in one order, so the threads do not change the result. A
+    task is claimed only once it can start, so a thread that has no core holds nobody up.
+    """
+    indptr, rows, counts = documents
+    past, past_scale, _, own, own_totals, terms, alpha = tables[:7]
+    starts, own_scales, own_weights, sweeps = schedule
+    width = len(alpha)
+    likes = _aligned(_longest(indptr) * width)
+    phase_start = 0
+    for phase in range(2 * len(own_weights)):
+        step, splitting = phase // 2, phase % 2 == 0
+        first, last = starts[step], starts[step + 1]
+        base = indptr[first]
+        tasks = -((first - last) // _DOCUMENTS_PER_TASK) if splitting else parts + 1
+        _wait_for(counters, phase_start)
+        while True:
+            ticket = peek(counters, NEXT_TASK)
+            task = ticket - phase_start
+            if task >= tasks:
+                break
+            if not claim(counters, NEXT_TASK, ticket):
+                continue
+            if splitting:
+                from_past, from_own = splat(past_scale), splat(own_scales[step])
+                begin = first + task * _DOCUMENTS_PER_TASK
+                for d in range(begin, min(last, begin + _DOCUMENTS_PER_TASK)):
+                    start, end = indptr[d], indptr[d + 1]
+                    for i in range(start, end):
+                        row, ahead = (
+                            rows[i] * width,
+                            rows[min(i + _WORDS_AHEAD, len(rows) - 1)] * width,
+                        )
+                        for k in range(0, width, LANES):
+                            prefetch(own, ahead + k)
+                            count = load(own, row + k) * from_own
+                            if past_scale > 0:
+                                prefetch(past, ahead + k)
+                                count = multiply_add(load(past, row + k), from_past, count)
+                            like = multiply_add(count, load(terms, k), load(terms, width + k))
+                            store(likes, (i - start) * width + k, like)
+                    its_shares, its_norms = shares[(start - base) * width :], norms[start - base :]
+                    _settle(
+                        likes,
+                        counts[start:end],
+                        alpha,
+                        sweeps,
+                        0.0,
+                        totals[d],
+                        its_shares,
+                        its_norms,
+                    )
+            elif task < parts:
+                for i in range(base, indptr[last]):
+                    if (rows[i] & 255) * parts >> 8 != task:
+                        continue
+                    row, at = rows[i] * width, (i - base) * width
+                    whole = splat(norms[i - base] * counts[i])
+                    weight = splat(own_weights[step])
+                    for k in range(0, width, LANES):
+                        share = load(shares, at + k) * whole
+                        store(own, row + k, multiply_add(share, weight, load(own, row + k)))
+                        if len(tally):
+                            store(tally, row + k, share + load(tally, row + k))
+            else:
+                for d in range(first, last):
+                    for k in range(width):
+                        own_totals[k] += own_weights[step] * totals[d, k]
+                set_terms(tables, own_scales[step + 1])
+            increment(counters, TASKS_DONE)
+        phase_start += tasks
+    _wait_for(counters, phase_start)
+
+
+@kernel
+def set_terms(tables: Tables, own_scale: float) -> None:
+    """Each topic gets the prior in proportion to its size; an equal prior starves small ones."""
+    topics, mean = len(tables.past_totals), 1.0
+    for k in range(topics):
+        mean += (tables.past_totals[k] + own_scale * tables.own_totals[k]) / topics
+    smoothed = mean + tables.beta * tables.words
+    for k in range(topics):
+        total = tables.past_totals[k] + own_scale * tables.own_totals[k] + 1
+        tables.terms[0, k] = mean / total / smoothed
+        tables.terms[1, k] = tables.beta / smoothed
+
+
+@inlined
+def _wait_for(counters: Longs, tasks: int) -> None:
+    spins = 0
+    while peek(counters, TASKS_DONE) < tasks:
+        spins += 1
+        if spins > _SPINS_BEFORE_YIELDING:
+            yield_core()

@@ -1,0 +1,291 @@
+"""Online LDA whose prior is its own discounted past.
+
+Text is learned in rounds. A round ends with a slice, once it holds enough text. Its first
+documents are held in a window and replayed before they go into the history; later ones are
+learned once. Everything is triggered by counts, never by the clock, so a run can be repeated.
+"""
+
+import json
+from itertools import pairwise
+
+import numpy as np
+
+from topictide.arrays import Array, Ints, Longs, Saved
+from topictide.document import Visit
+from topictide.model.forgetting import round_tokens
+from topictide.model.kernels import Rows
+from topictide.model.lesson import Lesson, Window
+from topictide.model.memory import Memory, Reading
+from topictide.model.priors import Priors
+from topictide.model.roster import Event, Roster
+from topictide.model.rows import known_rows, span, take
+from topictide.model.stories import Baseline, find_stories
+from topictide.model.tally import SlicePart, Tally
+from topictide.settings import Settings
+from topictide.slicing import UNDATED
+from topictide.text.vocabulary import Recall, Vocabulary
+from topictide.text.words import WordList
+
+WINDOW_DOCUMENTS = 2048
+_WINDOW_ENTRIES = 1_000_000
+_REPLAYS = 6
+_BASELINE_FADE = 0.7
+_FIRST_MILESTONE = 8
+_SAMPLED_WORDS = 512
+
+
+class Learner:
+    def __init__(self, settings: Settings, threads: int, recall: Recall) -> None:
+        words, topics = settings.max_words, settings.topics
+        self.vocabulary = Vocabulary(words, recall)
+        self.priors = Priors(topics, settings.alpha, settings.beta)
+        self.memory = Memory(words, topics, settings.half_life, self.priors, threads)
+        self._baseline = Baseline(words)
+        self.roster = Roster(self.memory, self.vocabulary, self._baseline)
+        self._tally = Tally(words, topics, self.memory.width)
+        self._window = Window()
+        self._random = np.random.default_rng(settings.seed)
+        self.front = UNDATED  # the slice that the stream has reached
+        self._holding = True  # the window holds the round's first documents
+        self._replays = _REPLAYS
+        self._told: Longs = np.empty(0, np.int64)  # rows whose story this round has reported
+        # Finished history, for the owner to take away.
+        self.parts: list[SlicePart] = []
+        self.events: list[Event] = []
+
+    def learn(self, lesson: Lesson, fronts: Longs, visit: Visit | None = None) -> None:
+        """Learn documents. `fronts` gives the slice that the stream had reached at each."""
+        self._replays = max(_REPLAYS, visit.replays if visit else 0)
+        lesson.facts["owed"] = visit is None or visit.last
+        if visit and not visit.first:
+            row_of = self.vocabulary.table.find(lesson.counts.words)
+            self._learn_directly(lesson, row_of, "revisit")
+            self._fit_beta()
+            return
+        row_of = self.vocabulary.admit(lesson.counts, self._keep_rows)
+        for first, last in _runs(fronts):
+            self.move_front(int(fronts[first]))
+            while first < last:
+                stop = min(last, first + WINDOW_DOCUMENTS - len(self._window))
+                if visit and not self._holding:
+                    stop = last
+                self._learn_new(lesson.part(first, stop), row_of, shuffled=visit is not None)
+                first = stop
+
+    def move_front(self, slice_start: int) -> None:
+        if slice_start > self.front:
+            self._end_slice()
+        self.front = slice_start
+
+    def _end_slice(self) -> None:
+        if self.memory.round_tokens < round_tokens(self.memory.topics):
+            self._look_for_stories()
+            return
+        self.settle()
+        self.roster.end_round()
+        self.memory.end_round()
+        self._baseline.fade(_BASELINE_FADE)
+        self._holding, self._told = True, np.empty(0, np.int64)
+
+    def settle(self) -> None:
+        """Finish with the documents in the window, and put everything into the history."""
+        if len(self._window):
+            self._close_window()
+        self.flush()
+
+    def flush(self) -> None:
+        """Turn what has been tallied into a finished part."""
+        if self._tally.documents:
+            self.parts.append(self._tally.part(self.roster.ids, self.vocabulary.ids))
+            self.memory.round_sum.add(*self._tally.drain())
+
+    def unfinished_parts(self) -> list[SlicePart]:
+        """The rest of the history as it stands now. Asking does not change the model."""
+        if self._tally.documents:  # then no document is held
+            return [self._tally.part(self.roster.ids, self.vocabulary.ids)]
+        parts = []
+        for slice_start, documents, keys in self._owed(self._window.lesson.facts["owed"]):
+            self._tally.slice = slice_start
+            self._tally.add(self.memory.split(documents, self._tally.ledger), keys)
+            parts.append(self._tally.part(self.roster.ids, self.vocabulary.ids))
+            self._tally.drain()
+        return parts
+
+    def undecided_keys(self) -> Longs:
+        """The documents that may yet be named as typical, apart from those in `parts`."""
+        facts = self._window.lesson.facts
+        return np.concatenate([facts["key"][facts["owed"]], self._tally.typical["key"]])
+
+    def forget(self, ids: Array) -> None:
+        self._window = self._window.forget(ids)
+
+    def stop(self, words: WordList) -> None:
+        self.vocabulary.stop(words, self._keep_rows)
+
+    def _learn_new(self, lesson: Lesson, row_of: Ints, shuffled: bool) -> None:
+        if self._holding:
+            documents = known_rows(lesson.counts, row_of, for_learning=True)
+            self._count_words_in_use(documents)
+            self.memory.learn(documents, self._random, "new")
+        else:
+            documents = self._learn_directly(lesson, row_of, "new")
+            if shuffled:  # the rest of a shuffled slice has no news that its start lacked
+                self._baseline.add(documents)
+                self._fit_beta()
+                return
+        before = len(self._window)
+        self._window.extend(lesson)
+        if (
+            len(self._window) >= WINDOW_DOCUMENTS
+            or len(self._window.lesson.counts.values) > _WINDOW_ENTRIES
+        ):
+            self._close_window()
+            self._holding = False
+        elif (
+            before.bit_length() < len(self._window).bit_length()
+            and len(self._window) >= _FIRST_MILESTONE
+        ):
+            self._look_for_stories()
+            if self._holding and not shuffled and not self._baseline.documents:
+                self._replay()  # a young model is worth showing before its first round ends
+
+    def _learn_directly(self, lesson: Lesson, row_of: Ints, reading: Reading) -> Rows:
+        documents = known_rows(lesson.counts, row_of, for_learning=True)
+        self._count_words_in_use(documents)
+        if not lesson.facts["owed"].any():
+            self.memory.learn(documents, self._random, reading)
+            return documents
+        for slice_start, its_documents, keys in _by_slice(documents, lesson.facts):
+            tally = self._tally_for(slice_start)
+            tally.add(self.memory.learn(its_documents, self._random, reading, tally.ledger), keys)
+        lesson.facts["owed"] = False
+        return documents
+
+    def _count_words_in_use(self, documents: Rows) -> None:
+        self.memory.own.used[documents.rows] = True
+        size = len(self.vocabulary)
+        in_use = self.memory.own.used[:size] | (self._baseline.frequency[:size] > 0.5)
+        self.memory.words_in_use = int(np.count_nonzero(in_use))
+
+    def _close_window(self) -> None:
+        self._look_for_stories()
+        if self._holding:
+            self._replay()
+            self._record(self._window.lesson.facts["owed"].copy())
+        self._baseline.add(self._distinct(self._window_rows())[0])
+        self._window = Window()
+        if not self._holding:
+            self._fit_beta()
+
+    def _window_rows(self) -> Rows:
+        counts = self._window.lesson.counts
+        return known_rows(counts, self.vocabulary.table.find(counts.words), for_learning=True)
+
+    def _distinct(self, documents: Rows) -> tuple[Rows, Longs]:
+        firsts = np.sort(np.unique(self._window.lesson.facts["content"], return_index=True)[1])
+        return take(documents, firsts), firsts
+
+    def _replay(self) -> None:
+        documents = self._window_rows()
+        self._count_words_in_use(documents)
+        for _ in range(self._replays):
+            shuffled = take(documents, self._random.permutation(len(self._window)))
+            self.memory.learn(shuffled, self._random, "replay")
+        self._fit_beta()
+
+    def _fit_beta(self) -> None:
+        size = len(self.vocabulary)
+        if size:
+            rows = self._random.choice(size, min(size, _SAMPLED_WORDS), replace=False)
+            topics = self.memory.topics
+            self.priors.observe_topics(
+                self.memory.counts(rows)[:, :topics], self.memory.totals()[:topics], size
+            )
+
+    def _owed(self, chosen: Array) -> list[tuple[int, Rows, Longs]]:
+        places = np.flatnonzero(chosen)
+        if not len(places):
+            return []
+        return _by_slice(take(self._window_rows(), places), self._window.lesson.facts[places])
+
+    def _record(self, chosen: Array) -> None:
+        for slice_start, documents, keys in self._owed(chosen):
+            tally = self._tally_for(slice_start)
+            tally.add(self.memory.split(documents, tally.ledger), keys)
+        self._window.lesson.facts["owed"][chosen] = False
+        self.flush()
+
+    def _tally_for(self, slice_start: int) -> Tally:
+        if self._tally.slice != slice_start:
+            self.flush()
+            self._tally.slice = slice_start
+        return self._tally
+
+    def _look_for_stories(self) -> None:
+        if not self._baseline.documents or not len(self._window):
+            return
+        documents, places = self._distinct(self._window_rows())
+        facts = self._window.lesson.facts
+        for story in find_stories(documents, self._baseline, self._told):
+            self._told = np.concatenate([self._told, story.rows])
+            slice_start = int(facts["slice"][places[story.documents]].max())
+            slice_start = min(slice_start, self.front)
+            rows, vectors = self.roster.topic_vectors()
+            home = self.roster.home_of(story, rows, vectors)
+            if home is not None:
+                self.events += self.roster.burst(home, story, slice_start)
+            elif vacancy := self.roster.vacancy(vectors):
+                # Slices from before the birth are told in the topics of their own time.
+                self._record(facts["owed"] & (facts["slice"] < self.front))
+                self.events += self.roster.birth(*vacancy, story, self.front)
+                self.memory.learn(take(documents, story.documents), self._random, "replay")
+
+    def _keep_rows(self, rows: Longs) -> None:
+        self.flush()
+        for ledger in self.memory.ledgers.values():
+            ledger.keep(rows)
+        self._baseline.keep(rows)
+        self._told = np.flatnonzero(np.isin(rows, self._told))
+
+    def save(self) -> Saved:
+        return {name: part.save() for name, part in self._saved_parts().items()} | {
+            "random": json.dumps(self._random.bit_generator.state),
+            "scalars": np.array([self.front, self._holding, self._replays]),
+            "told": self._told,
+        }
+
+    def load(self, saved: Saved) -> None:
+        for name, part in self._saved_parts().items():
+            part.load(saved[name])
+        self._random.bit_generator.state = json.loads(str(saved["random"]))
+        self.front, holding, self._replays = saved["scalars"].tolist()
+        self._holding, self._told = bool(holding), saved["told"]
+
+    def _saved_parts(
+        self,
+    ) -> dict[str, Vocabulary | Priors | Memory | Baseline | Roster | Tally | Window]:
+        return {
+            "vocabulary": self.vocabulary,
+            "priors": self.priors,
+            "memory": self.memory,
+            "baseline": self._baseline,
+            "roster": self.roster,
+            "tally": self._tally,
+            "window": self._window,
+        }
+
+
+def _runs(values: Array) -> list[tuple[int, int]]:
+    """The start and the end of each run of equal values."""
+    changes = (np.flatnonzero(values[1:] != values[:-1]) + 1).tolist()
+    return list(pairwise([0, *changes, len(values)])) if len(values) else []
+
+
+def _by_slice(documents: Rows, facts: Array) -> list[tuple[int, Rows, Longs]]:
+    if (facts["slice"][1:] < facts["slice"][:-1]).any():
+        order = np.argsort(facts["slice"], kind="stable")
+        documents, facts = take(documents, order), facts[order]
+    return [
+        (int(facts["slice"][first]), span(documents, first, last), facts["key"][first:last])
+        for first, last in _runs(facts["slice"])
+    ]

@@ -1,0 +1,212 @@
+"""The model's counts, and how they are learned and forgotten."""
+
+from concurrent.futures import ThreadPoolExecutor
+from typing import Literal
+
+import numpy as np
+
+from topictide.arrays import Array, Doubles, Floats, Longs, Saved
+from topictide.model import kernels
+from topictide.model.forgetting import memories
+from topictide.model.kernels import Rows, Schedule, Tables
+from topictide.model.lanes import padded
+from topictide.model.ledger import Ledger, blank
+from topictide.model.priors import Priors
+from topictide.model.rows import MOST_WORDS, tokens_before
+
+_STEP_DOCUMENTS, _STEP_ENTRIES = 128, 16_384
+SWEEPS, REPLAY_SWEEPS = 5, 8
+_RANDOM_TOKENS = 100  # for each topic: so much text is first split at random
+_FIRST_HORIZON, _HORIZON_POWER = 1e4, 0.6
+_LONGEST_HORIZON = 4000  # tokens for each topic
+_PAST_IN_LIVE_MODEL = 0.5  # against the open round, which says more of what comes next
+_SHARED_WORK = 200_000  # entries times width, below which a second thread only costs time
+
+
+# New documents add to the round's weight. A replay of its first documents, and a revisit of a
+# whole slice, only refine what it has learned.
+Reading = Literal["new", "replay", "revisit"]
+
+
+class Memory:
+    """Word-topic counts: the discounted past, plus the open round's own."""
+
+    def __init__(
+        self, words: int, topics: int, half_life: float, priors: Priors, threads: int
+    ) -> None:
+        self.topics, self.width, self.priors = topics, padded(topics), priors
+        self.past, self.lasting, self.own, self.round_sum = (
+            Ledger(words, self.width) for _ in range(4)
+        )
+        self.round_tokens = 0.0  # `own` is kept summing to 1, and stands for this many
+        self.words_in_use = 0
+        self._tokens_processed = 0.0
+        self.recent_fading, self._lasting_fading = memories(half_life)
+        self._threads = threads
+        self._helpers = ThreadPoolExecutor(max(1, threads - 1), "learner")
+        self._shares = blank(_STEP_ENTRIES + MOST_WORDS, self.width).ravel()
+        self._norms = np.empty(_STEP_ENTRIES + MOST_WORDS, np.float32)
+        self._no_tally = np.empty((0, self.width), np.float32)
+
+    def close(self) -> None:
+        self._helpers.shutdown()
+
+    @property
+    def ledgers(self) -> dict[str, Ledger]:
+        return {name: getattr(self, name) for name in ("past", "lasting", "own", "round_sum")}
+
+    def learn(
+        self,
+        documents: Rows,
+        random: np.random.Generator,
+        reading: Reading,
+        tally: Ledger | None = None,
+    ) -> Floats:
+        """Learn from documents, and return each one's tokens per topic."""
+        totals = self._first_guesses(documents, random)
+        starts = _step_starts(documents)
+        tokens = np.diff(tokens_before(documents.indptr, documents.counts)[starts]).tolist()
+        self.own.used[documents.rows] = True
+        done = 0
+        while done < len(tokens):
+            scales, weights = self._plan(tokens[done:], reading)
+            run = starts[done : done + len(weights) + 1]
+            sweeps = SWEEPS if reading == "new" else REPLAY_SWEEPS
+            self._run(documents, Schedule(run, scales, weights, sweeps), totals, tally)
+            self.own.rescale_if_small()
+            done += len(weights)
+        self.priors.observe_documents(totals[:, : self.topics])
+        return totals
+
+    def split(self, documents: Rows, tally: Ledger) -> Floats:
+        """Add the documents' shares to `tally` without learning from them."""
+        totals = np.zeros((len(documents.indptr) - 1, self.width), np.float32)
+        starts = _step_starts(documents)
+        scales = np.full(len(starts), self.own.scale * self.round_tokens)
+        self._run(
+            documents,
+            Schedule(starts, scales, np.zeros(len(starts) - 1), REPLAY_SWEEPS),
+            totals,
+            tally,
+        )
+        return totals
+
+    def end_round(self) -> None:
+        rows, counts = self.round_sum.drain()
+        self.past.add(rows, counts)
+        self.lasting.add(rows, counts)
+        self.past.fade(self.recent_fading.per_round)
+        self.lasting.fade(self._lasting_fading.per_round)
+        self.own.drain()
+        self.round_tokens = 0.0
+
+    def counts(self, rows: Array | slice) -> Floats:
+        """The live model's counts for some words, in a new array."""
+        (first, weight), *others = self._live_terms()
+        counts: Floats = first.stored[rows] * np.float32(weight)
+        for ledger, weight in others:
+            if ledger.stored_totals.any():
+                counts += ledger.stored[rows] * np.float32(weight)
+        return counts
+
+    def totals(self) -> Doubles:
+        """The live model's tokens per topic."""
+        return np.sum([ledger.stored_totals * weight for ledger, weight in self._live_terms()], 0)
+
+    def pad(self, by_topic: Doubles) -> Floats:
+        values = np.zeros(self.width, np.float32)
+        values[: self.topics] = by_topic
+        return values
+
+    def recent_totals(self) -> Doubles:
+        return self.past.totals + self.own.totals * self.round_tokens
+
+    def _live_terms(self) -> list[tuple[Ledger, float]]:
+        return [
+            (self.own, self.own.scale * self.round_tokens),
+            (self.past, self.past.scale * _PAST_IN_LIVE_MODEL),
+            (self.lasting, self.lasting.scale * self._lasting_fading.share * _PAST_IN_LIVE_MODEL),
+        ]
+
+    def _first_guesses(self, documents: Rows, random: np.random.Generator) -> Floats:
+        """Zeros, but at random for the very first documents, which is what tells topics apart."""
+        totals = np.zeros((len(documents.indptr) - 1, self.width), np.float32)
+        before = tokens_before(documents.indptr, documents.counts)
+        early = int(
+            np.searchsorted(before[:-1], _RANDOM_TOKENS * self.topics - self._tokens_processed)
+        )
+        if early:
+            mixtures = random.dirichlet(np.full(self.topics, 0.1), early)
+            totals[:early, : self.topics] = mixtures * np.diff(before)[:early, None]
+        return totals
+
+    def _plan(self, tokens: list[float], reading: Reading) -> tuple[Doubles, Doubles]:
+        """Scales and weights for as many steps as fit the range of float32.
+
+        A step sets own = (1 - rate) * own + rate * shares / tokens. The rate starts high, to
+        forget the first poor guesses, and has a floor, so that an old model still adapts.
+        """
+        scales, weights = [self.own.scale * self.round_tokens], []
+        for step_tokens in tokens:
+            weight = 0.0
+            if step_tokens:
+                first = self.round_tokens == 0
+                self.round_tokens += step_tokens if reading == "new" or first else 0
+                self._tokens_processed += step_tokens
+                horizon = (
+                    _FIRST_HORIZON * (1 + self._tokens_processed / _FIRST_HORIZON) ** _HORIZON_POWER
+                )
+                if reading != "revisit":
+                    horizon = min(horizon, _LONGEST_HORIZON * self.topics)
+                rate = 1.0 if first else min(0.9, step_tokens / min(self.round_tokens, horizon))
+                self.own.scale *= 1.0 if first else 1 - rate
+                weight = rate / step_tokens / self.own.scale
+            scales.append(self.own.scale * self.round_tokens)
+            weights.append(weight)
+            if self.own.scale < 1e-15:
+                break
+        return np.array(scales), np.array(weights)
+
+    def _run(
+        self, documents: Rows, schedule: Schedule, totals: Floats, tally: Ledger | None
+    ) -> None:
+        tables = Tables(
+            past=self.past.stored,
+            past_scale=self.past.scale if self.past.stored_totals.any() else 0.0,
+            past_totals=self.past.totals[: self.topics],
+            own=self.own.stored,
+            own_totals=self.own.stored_totals,
+            terms=np.zeros((2, self.width), np.float32),
+            alpha=self.pad(self.priors.learning_alpha),
+            beta=self.priors.learning_beta,
+            words=max(1, self.words_in_use),
+        )
+        kernels.set_terms(tables, schedule.own_scales[0])
+        if tally is not None:
+            tally.used[documents.rows] = True
+        threads = self._threads if len(documents.rows) * self.width > _SHARED_WORK else 1
+        arguments = (
+            np.zeros(2 * kernels.TASKS_DONE, np.int64), threads, documents, schedule, tables,
+            totals, self._shares, self._norms, self._no_tally if tally is None else tally.stored,
+        )  # fmt: skip
+        for _ in range(threads - 1):
+            self._helpers.submit(kernels.learn, *arguments)
+        kernels.learn(*arguments)  # returns once all is done, so a late helper finds no work
+
+    def save(self) -> Saved:
+        scalars = [self.round_tokens, self._tokens_processed, self.words_in_use]
+        return {"scalars": np.array(scalars)} | {k: v.save() for k, v in self.ledgers.items()}
+
+    def load(self, saved: Saved) -> None:
+        self.round_tokens, self._tokens_processed, words = saved["scalars"].tolist()
+        self.words_in_use = int(words)
+        for name, ledger in self.ledgers.items():
+            ledger.load(saved[name])
+
+
+def _step_starts(documents: Rows) -> Longs:
+    indptr, starts = documents.indptr, [0]
+    while starts[-1] < len(indptr) - 1:
+        fitting = int(indptr.searchsorted(indptr[starts[-1]] + _STEP_ENTRIES))
+        starts.append(min(starts[-1] + _STEP_DOCUMENTS, fitting, len(indptr) - 1))
+    return np.array(starts, np.int64)

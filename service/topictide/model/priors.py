@@ -1,0 +1,74 @@
+"""The two Dirichlet priors: set by the user, or learned from the counts."""
+
+import numpy as np
+from scipy.special import digamma
+
+from topictide.arrays import Array, Doubles, Floats, Saved
+
+_SAMPLED_DOCUMENTS, _ALPHA_MEMORY = 64, 1000  # from each lesson; in sampled documents
+_LEARNING_BETA = 0.08
+
+
+def _distinct_draws(counts: Array, prior: Array | float) -> Doubles:
+    """How many of the counted tokens were drawn from the prior: the top of Minka's fixed point.
+
+    The counts are expectations. Taken as they are, a thin spread over all topics would pass for
+    use of all topics, so each is read as a Poisson count: absent, or present at its mean if so.
+    """
+    present = -np.expm1(-counts.astype(np.float64)) + 1e-12
+    return np.asarray(
+        present * prior * (digamma(prior + (counts + 1e-12) / present) - digamma(prior))
+    )
+
+
+class Priors:
+    """`alpha` smooths a document's topics, and `beta` a topic's words."""
+
+    def __init__(self, topics: int, alpha: float | None, beta: float | None) -> None:
+        self._given_alpha, self._given_beta = alpha, beta
+        self.alpha: Doubles = np.full(topics, alpha or 0.05)
+        self.beta = beta or 0.02
+
+    @property
+    def learning_alpha(self) -> Doubles:
+        """Less than is served, so that documents commit to few topics and those come out crisp."""
+        return self.alpha if self._given_alpha else self.alpha / 2
+
+    @property
+    def learning_beta(self) -> float:
+        """More than is served, so that a word can move to a topic that has not yet seen it."""
+        return self._given_beta or _LEARNING_BETA
+
+    def observe_documents(self, totals: Floats) -> None:
+        """Move alpha toward what suits these documents' tokens per topic."""
+        sample = totals[-_SAMPLED_DOCUMENTS:]
+        lengths = sample.sum(axis=1, dtype=np.float64)
+        if self._given_alpha or not lengths.any():
+            return
+        whole = self.alpha.sum()
+        suited = _distinct_draws(sample, self.alpha).sum(axis=0)
+        suited /= (digamma(whole + lengths) - digamma(whole)).sum()
+        alpha = self.alpha + (suited - self.alpha) * np.count_nonzero(lengths) / _ALPHA_MEMORY
+        self.alpha = np.clip(alpha, 0.1 * alpha.mean(), 1.0)
+
+    def observe_topics(self, counts: Floats, totals: Doubles, words: int) -> None:
+        """Move beta toward what suits the counts of a random sample of the `words` in use."""
+        if self._given_beta or not counts.any():
+            return
+        # Learning has already spread the counts. Half of their fit predicts unseen text best.
+        fit = 2 * self.beta
+        draws = _distinct_draws(counts, fit).sum() / len(counts)
+        fit = draws / (digamma(words * fit + totals) - digamma(words * fit)).sum()
+        self.beta = float(np.clip(fit / 2, 1e-3, 0.5))
+
+    def reset_topic(self, column: int) -> None:
+        self.alpha[column] = np.median(self.alpha)
+
+    def save(self) -> Saved:
+        return {"alpha": self.alpha, "beta": self.beta}
+
+    def load(self, saved: Saved) -> None:
+        if self._given_alpha is None:
+            self.alpha[:] = np.median(saved["alpha"])
+            self.alpha[: len(saved["alpha"])] = saved["alpha"]
+        self.beta = float(saved["beta"])

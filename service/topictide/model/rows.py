@@ -1,0 +1,73 @@
+"""Reshaping sparse documents: mapping their words to rows, reordering and cutting them."""
+
+import numpy as np
+
+from topictide.arrays import Doubles, Floats, Ints, Longs
+from topictide.compiled import kernel
+from topictide.model.kernels import Rows
+from topictide.text.counts import Counts
+
+# A document's first so many distinct known words stand for it, which bounds the kernels' scratch.
+MOST_WORDS = 4096
+# While learning, no word counts more often than this in one document, and no document for more
+# tokens, so that one huge or repetitive document cannot take over a topic.
+MOST_REPEATS, MOST_TOKENS = 12, 1000
+
+
+def known_rows(counts: Counts, row_of: Ints, for_learning: bool) -> Rows:
+    """The documents without the words whose row is -1."""
+    repeats, tokens = (MOST_REPEATS, MOST_TOKENS) if for_learning else (np.inf, np.inf)
+    source = Rows(counts.indptr, counts.indices, counts.values)
+    return _map(source, row_of, np.float32(repeats), np.float32(tokens))
+
+
+def span(documents: Rows, first: int, last: int) -> Rows:
+    start, end = documents.indptr[first], documents.indptr[last]
+    indptr = documents.indptr[first : last + 1] - start
+    return Rows(indptr, documents.rows[start:end], documents.counts[start:end])
+
+
+@kernel
+def tokens_before(indptr: Longs, counts: Floats) -> Doubles:
+    """The running total of tokens at each document's start, and at the end."""
+    before = np.empty(len(indptr), np.float64)
+    before[0] = total = 0.0
+    for d in range(len(indptr) - 1):
+        for i in range(indptr[d], indptr[d + 1]):
+            total += counts[i]
+        before[d + 1] = total
+    return before
+
+
+@kernel
+def take(documents: Rows, order: Longs) -> Rows:
+    indptr = np.empty(len(order) + 1, np.int64)
+    indptr[0] = 0
+    for d in range(len(order)):
+        indptr[d + 1] = indptr[d] + documents.indptr[order[d] + 1] - documents.indptr[order[d]]
+    rows, counts = np.empty(indptr[-1], np.int32), np.empty(indptr[-1], np.float32)
+    for d in range(len(order)):
+        shift = documents.indptr[order[d]] - indptr[d]
+        for i in range(indptr[d], indptr[d + 1]):
+            rows[i], counts[i] = documents.rows[i + shift], documents.counts[i + shift]
+    return Rows(indptr, rows, counts)
+
+
+@kernel
+def _map(source: Rows, row_of: Ints, most_repeats: np.float32, most_tokens: np.float32) -> Rows:
+    indptr = np.empty(len(source.indptr), np.int64)
+    rows, counts = np.empty(len(source.rows), np.int32), np.empty(len(source.rows), np.float32)
+    indptr[0] = end = 0
+    for d in range(len(indptr) - 1):
+        tokens = np.float32(0)
+        for i in range(source.indptr[d], source.indptr[d + 1]):
+            row = row_of[source.rows[i]]
+            if row >= 0 and end - indptr[d] < MOST_WORDS:
+                rows[end], counts[end] = row, min(source.counts[i], most_repeats)
+                tokens += counts[end]
+                end += 1
+        if tokens > most_tokens:
+            for i in range(indptr[d], end):
+                counts[i] *= most_tokens / tokens
+        indptr[d + 1] = end
+    return Rows(indptr, rows[:end], counts[:end])

@@ -1,0 +1,134 @@
+"""What documents add to their own slice's history. Nothing here is ever discounted."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from topictide.arrays import Array, Doubles, Floats, Ints, Longs, Saved
+from topictide.compiled import kernel
+from topictide.model.ledger import Ledger
+
+TYPICAL_DOCUMENTS = 3  # for each topic and slice
+TYPICAL = np.dtype(
+    [("column", np.int32), ("score", np.float32), ("weight", np.float32), ("key", np.int64)]
+)
+_LEAST_COUNT = np.float32(0.05)  # smaller word counts are left out of the history
+_SHORT_DOCUMENT = 10  # tokens; a few words are too little to be typical of anything
+
+
+@dataclass(frozen=True)
+class SlicePart:
+    """Some of a slice's documents, summed. A slice is the sum of its parts."""
+
+    slice: int
+    documents: int
+    modelled: int  # documents with known words
+    topic_ids: Longs
+    tokens: float
+    sums: Doubles  # 2 x topics: of the documents' weights, and of their squares
+    offsets: Longs  # topic k's words are those from offsets[k] to offsets[k + 1]
+    word_ids: Longs
+    counts: Floats
+    typical: Array
+
+
+class Tally:
+    """The part that is being summed, for one slice at a time."""
+
+    def __init__(self, words: int, topics: int, width: int) -> None:
+        self.ledger = Ledger(words, width)
+        self.slice = self.documents = self._modelled = 0
+        self._sums = np.zeros((3, topics))
+        self.typical = np.empty(0, TYPICAL)
+
+    def add(self, totals: Floats, keys: Longs) -> None:
+        """Count documents whose shares have gone into the ledger."""
+        leaders = np.empty(len(keys), TYPICAL)
+        leaders["key"] = keys
+        leaders["column"], leaders["weight"], lengths = _summarise(totals, self._sums)
+        leaders["score"] = leaders["weight"] * lengths / (lengths + _SHORT_DOCUMENT)
+        self.documents += len(keys)
+        self._modelled += int(np.count_nonzero(lengths))
+        pool = np.concatenate([self.typical, leaders[lengths > 0]])
+        pool = pool[np.argsort(2.0 * pool["column"] - pool["score"], kind="stable")]
+        ranks = np.arange(len(pool)) - np.searchsorted(pool["column"], pool["column"])
+        self.typical = pool[ranks < TYPICAL_DOCUMENTS]
+
+    def part(self, topic_ids: Longs, word_ids: Longs) -> SlicePart:
+        rows = self.ledger.used_rows()
+        offsets, kept_rows, counts = _by_topic(
+            self.ledger.stored, rows, len(topic_ids), _LEAST_COUNT
+        )
+        return SlicePart(
+            self.slice,
+            self.documents,
+            self._modelled,
+            topic_ids.copy(),
+            float(self._sums[2].sum()),
+            self._sums[:2].copy(),
+            offsets,
+            word_ids[kept_rows],
+            counts,
+            self.typical,
+        )
+
+    def drain(self) -> tuple[Longs, Floats]:
+        self.documents = self._modelled = 0
+        self._sums[:], self.typical = 0, np.empty(0, TYPICAL)
+        return self.ledger.drain()
+
+    def save(self) -> Saved:
+        scalars = np.array([self.slice, self.documents, self._modelled])
+        return {
+            "scalars": scalars,
+            "sums": self._sums,
+            "typical": self.typical,
+            "ledger": self.ledger.save(),
+        }
+
+    def load(self, saved: Saved) -> None:
+        self.slice, self.documents, self._modelled = saved["scalars"].tolist()
+        self._sums[:, : saved["sums"].shape[1]], self.typical = saved["sums"], saved["typical"]
+        self.ledger.load(saved["ledger"])
+
+
+@kernel
+def _summarise(totals: Floats, sums: Doubles) -> tuple[Ints, Floats, Floats]:
+    """Add documents to `sums`; return each one's leading topic, its weight, and their lengths."""
+    leaders = np.empty(len(totals), np.int32)
+    weights, lengths = np.empty(len(totals), np.float32), np.empty(len(totals), np.float32)
+    for d in range(len(totals)):
+        length, leader, most = np.float32(0), 0, np.float32(0)
+        for k in range(sums.shape[1]):
+            length += totals[d, k]
+            if totals[d, k] > most:
+                leader, most = k, totals[d, k]
+        inverse = 1 / length if length > 0 else 0.0
+        for k in range(sums.shape[1]):
+            weight = totals[d, k] * inverse
+            sums[0, k] += weight
+            sums[1, k] += weight * weight
+            sums[2, k] += totals[d, k]
+        leaders[d], weights[d], lengths[d] = leader, most * inverse, length
+    return leaders, weights, lengths
+
+
+@kernel
+def _by_topic(
+    stored: Floats, rows: Longs, topics: int, least: np.float32
+) -> tuple[Longs, Ints, Floats]:
+    """The counts of at least `least`, as a sparse topic-major matrix."""
+    offsets = np.zeros(topics + 1, np.int64)
+    for row in rows:
+        for k in range(topics):
+            offsets[k + 1] += stored[row, k] >= least
+    for k in range(topics):
+        offsets[k + 1] += offsets[k]
+    kept_rows, counts = np.empty(offsets[-1], np.int32), np.empty(offsets[-1], np.float32)
+    ends = offsets.copy()
+    for row in rows:
+        for k in range(topics):
+            if stored[row, k] >= least:
+                kept_rows[ends[k]], counts[ends[k]] = row, stored[row, k]
+                ends[k] += 1
+    return offsets, kept_rows, counts

@@ -1,0 +1,80 @@
+"""Checkpoints: immutable files of arrays. Each is a ZIP, whose CRCs are checked as it is read."""
+
+import os
+import zipfile
+from collections.abc import Collection, Iterator
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from topictide.arrays import Saved
+
+FOLDER = "checkpoints"
+
+
+class DamagedCheckpointError(Exception):
+    pass
+
+
+def path_of(state: Path, version: int) -> Path:
+    return state / FOLDER / f"{version:012}.npz"
+
+
+def write(state: Path, version: int, saved: Saved) -> int:
+    """Write and sync a checkpoint, and return its size. It counts once a commit names it."""
+    path = path_of(state, version)
+    path.parent.mkdir(mode=0o700, exist_ok=True)
+    arrays = dict(_flatten(saved))
+    try:
+        with path.open("wb") as file:
+            np.savez(file, allow_pickle=False, version=version, members=len(arrays) + 2, **arrays)
+        for written in (path, path.parent, state):
+            sync(written)
+    except OSError:
+        path.unlink(missing_ok=True)
+        raise
+    return path.stat().st_size
+
+
+def read(state: Path, version: int) -> Saved:
+    saved: Saved = {}
+    try:
+        with path_of(state, version).open("rb") as source, zipfile.ZipFile(source) as file:
+            for name in file.namelist():
+                *groups, leaf = name.removesuffix(".npy").split("/")
+                group = saved
+                for step in groups:
+                    group = group.setdefault(step, {})
+                with file.open(name) as member:
+                    group[leaf] = np.lib.format.read_array(member)
+                    member.read()  # the CRC is checked at the end
+        if saved["version"] != version or saved["members"] != len(file.namelist()):
+            raise ValueError("it is not the file that was committed")
+    except (PermissionError, MemoryError):
+        raise
+    except Exception as error:  # damage can make the parsers fail in any way
+        raise DamagedCheckpointError(f"{path_of(state, version)} is damaged or missing") from error
+    return saved
+
+
+def prune(state: Path, kept_versions: Collection[int]) -> None:
+    kept = {path_of(state, version) for version in kept_versions}
+    for path in set((state / FOLDER).glob("*.npz")) - kept:
+        path.unlink()
+
+
+def sync(path: Path) -> None:
+    descriptor = os.open(path, os.O_RDONLY)
+    try:
+        os.fsync(descriptor)
+    finally:
+        os.close(descriptor)
+
+
+def _flatten(saved: Saved, prefix: str = "") -> Iterator[tuple[str, Any]]:
+    for name, value in saved.items():
+        if isinstance(value, dict):
+            yield from _flatten(value, f"{prefix}{name}/")
+        else:
+            yield prefix + name, value

@@ -1,0 +1,24 @@
+"""Giving every topic in the history another id."""
+
+import sqlite3
+
+import numpy as np
+
+from topictide.arrays import Longs
+from topictide.storage.history import SHARE
+
+
+def renumber_topics(connection: sqlite3.Connection, new_ids: Longs) -> None:
+    """Topic t becomes topic `new_ids[t]`."""
+
+    def shares(blob: bytes) -> bytes:
+        records = np.frombuffer(blob, SHARE).copy()
+        records["topic_id"] = new_ids[records["topic_id"]]
+        return records.tobytes()
+
+    connection.create_function("new_id", 1, lambda old: None if old is None else int(new_ids[old]))
+    connection.create_function("new_shares", 1, shares)
+    for table in ("counts", "typical", "events"):
+        connection.execute(f"UPDATE {table} SET topic_id = new_id(topic_id)")
+    connection.execute("UPDATE events SET related_topic_id = new_id(related_topic_id)")
+    connection.execute("UPDATE parts SET shares = new_shares(shares)")

@@ -1,0 +1,180 @@
+"""Files as a source: learned in a planned order, resumed after a stop, and followed if asked.
+
+Input is known by content. A file's mark is its number of records and the sum of their digests,
+so a file that was learned is recognised when renamed, reordered or appended to.
+"""
+
+import tempfile
+from collections.abc import Callable, Iterator, Sequence
+from copy import copy
+from itertools import takewhile
+from pathlib import Path
+from typing import Any
+
+import msgspec
+import numpy as np
+
+from topictide.arrays import Array
+from topictide.document import Document, Reject, Visit
+from topictide.engine.batch import Batch, batch_of
+from topictide.engine.feed import Feed
+from topictide.errors import InvalidInputError, StateError
+from topictide.settings import Settings
+from topictide.slicing import Calendar
+from topictide.storage.database import explained
+from topictide.streams import file_plan
+from topictide.streams.file_follower import MARKS, FileFollower, Mark, finished_records
+from topictide.streams.files import read_records, total_bytes
+from topictide.streams.spool import Spool
+from topictide.text.tokenizer import Tokenizer
+from topictide_client.v1 import topic_service_pb2 as pb
+
+OnProgress = Callable[[str, int, int | None], None]
+_RUN = "file-run"  # the position of a run that has not ended
+_CACHED_BYTES = 128 << 20  # of a slice that is shown more than once; more is tokenised again
+
+
+class FileSource:
+    def __init__(
+        self,
+        paths: Sequence[Path],
+        settings: Settings,
+        follow: bool = False,
+        on_progress: OnProgress | None = None,
+    ) -> None:
+        self._paths, self._settings, self._follow = paths, settings, follow
+        self._report: OnProgress = on_progress or (lambda *_: None)
+        self._tokenizer = Tokenizer(settings.language, settings.stop_words)
+
+    def run(self, feed: Feed) -> None:
+        with (
+            explained(self._settings.state),
+            tempfile.TemporaryFile(dir=self._settings.state, buffering=1 << 20) as scratch,
+        ):
+            spool = Spool(scratch)
+            files = [spool.add(records) for records in self._read(feed)]
+            if feed.stopping.is_set():
+                return
+            if _RUN in feed.positions():
+                self._learn(feed, spool, files, feed.positions()[_RUN])
+            if not feed.stopping.is_set() and (run := self._new_run(feed, files)):
+                self._learn(feed, spool, files, run)
+        if self._follow:
+            FileFollower(self._paths[0], self._settings, self._tokenizer).run(feed)
+
+    def _read(self, feed: Feed) -> Iterator[Iterator[Document | Reject]]:
+        sizes = [total_bytes(path) for path in self._paths]
+        total, done = None if None in sizes else sum(filter(None, sizes)), 0
+
+        def advance(size: int) -> None:
+            nonlocal done
+            done += size
+            self._report("reading", done, total)
+
+        for path in self._paths:
+            records = (finished_records if self._follow else read_records)(
+                path, self._settings, advance
+            )
+            yield takewhile(lambda _: not feed.stopping.is_set(), records)
+
+    def _new_run(self, feed: Feed, files: list[Array]) -> dict[str, Any] | None:
+        """What is new in each file, as the marks before and after it."""
+        marks = [Mark(*mark) for mark in feed.positions().get(MARKS, [])]
+        stretches = []
+        for entries in files:
+            learned = max((mark for mark in marks if _begins_with(entries, mark)), default=Mark())
+            if len(entries) > learned.records and not (self._follow and learned.records):
+                marks.append(Mark(len(entries), int(entries["digest"].sum())))
+                stretches.append((learned, marks[-1]))
+        if not stretches:
+            if not self._follow and not any(map(len, files)):
+                raise InvalidInputError("The input holds no records.")
+            return None
+        return {
+            "stretches": stretches,
+            "passes": self._settings.passes,
+            "width": self._settings.slice,
+            "steps": 0,
+        }
+
+    def _learn(self, feed: Feed, spool: Spool, files: list[Array], run: dict[str, Any]) -> None:
+        stretches = [(Mark(*before), Mark(*after)) for before, after in run["stretches"]]
+        documents, rejects = (
+            np.concatenate(each)
+            for each in zip(*(self._stretch(files, *each) for each in stretches), strict=True)
+        )
+        timezone = self._settings.timezone
+        width = run["width"] or (
+            "1d" if self._follow else file_plan.choose_width(documents["time"], timezone)
+        )
+        steps = file_plan.plan(documents, Calendar(width, timezone), run["passes"])
+        refusals = [
+            file_plan.Step(each, Visit())
+            for each in file_plan.batches(np.sort(rejects, order="digest"))
+        ]
+        steps = refusals + steps
+        total, done = sum(len(step.entries) for step in steps), 0
+        cache: dict[int, Batch] = {}
+        cached_bytes = 0
+        for number, step in enumerate(steps, 1):
+            done += len(step.entries)
+            if number <= run["steps"]:
+                continue
+            if feed.stopping.is_set():
+                return
+            key, size = int(step.entries["offset"][0]), int(step.entries["size"].sum())
+            if key in cache:
+                batch, cached_bytes = cache.pop(key), cached_bytes - size
+            else:
+                records = spool.read(step.entries)
+                batch = batch_of(
+                    [_refused(each) for each in records] if number <= len(refusals) else records,
+                    self._tokenizer,
+                )
+            if not step.visit.last and cached_bytes + size <= _CACHED_BYTES:
+                cache[key], cached_bytes = batch, cached_bytes + size
+            batch = copy(batch)
+            batch.visit = msgspec.structs.replace(step.visit, ends_run=number == len(steps))
+            batch.slice_width, batch.keeps_history_whole = width, not self._follow
+            batch.positions = {_RUN: run | {"steps": number, "width": width}}
+            if number == len(steps):
+                marks = [Mark(*mark) for mark in feed.positions().get(MARKS, [])]
+                batch.positions = {_RUN: None, MARKS: marks + [after for _, after in stretches]}
+            feed.put(batch)
+            self._report("learning", done, total)
+
+    def _stretch(self, files: list[Array], before: Mark, after: Mark) -> tuple[Array, Array]:
+        """The documents between two marks, and the records that are refused."""
+        entries = next((each for each in files if _begins_with(each, after)), None)
+        if entries is None:
+            raise StateError(
+                f"The state in {self._settings.state} is partway through other input. Run the "
+                "same command on the same files to finish it, or use a new --state."
+            )
+        entries = entries[: after.records]
+        undated = np.isnan(entries["time"])
+        refused = entries["rejected"] | (undated & (~undated & ~entries["rejected"]).any())
+        entries, refused = entries[before.records :], refused[before.records :]
+        return entries[~refused], entries[refused]
+
+
+def _begins_with(entries: Array, mark: Mark) -> bool:
+    return (
+        len(entries) >= mark.records and int(entries["digest"][: mark.records].sum()) == mark.digest
+    )
+
+
+def _refused(record: Document | Reject) -> Reject:
+    if isinstance(record, Reject):
+        return record
+    message = pb.Document(
+        text=record.text,
+        id=record.id,
+        tokens=record.tokens,
+        language=record.language,
+        translations=record.translations,
+    )
+    detail = "This row has no date, but others in its file have. Give it one."
+    return Reject(
+        record.origin, "missing_date", detail, message.SerializeToString(), "protobuf", record.id
+    )

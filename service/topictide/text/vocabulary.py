@@ -1,0 +1,112 @@
+"""The words that have a row in the model."""
+
+from collections.abc import Callable, Mapping, Sequence
+
+import numpy as np
+
+from topictide.arrays import Ints, Longs, Saved
+from topictide.text.counts import Counts
+from topictide.text.recent import RecentKeys
+from topictide.text.words import WordList, WordTable
+
+# Looks up the ids that words had before they were evicted.
+Recall = Callable[[Sequence[str]], Mapping[str, int]]
+
+_EVICTED_SHARE = 0.1
+# A small vocabulary takes every word, since many that were seen once are about to come again.
+# Beyond this size most are ids and typos, and a word waits for its second document.
+_OPEN_WORDS = 30_000
+_WAITING_WORDS = 200_000
+
+
+class Vocabulary:
+    """Grows from nothing up to a cap. Rows move when words leave; a word's id is permanent."""
+
+    def __init__(self, capacity: int, recall: Recall) -> None:
+        self.capacity = capacity
+        self.table = WordTable()
+        self.stopped = WordTable()
+        self.ids: Longs = np.zeros(capacity, np.int64)  # by row
+        self.unsaved: dict[str, int] = {}  # words given an id since the owner last took them
+        self._recall = recall
+        self._next_id = 0
+        self._usage = np.zeros(capacity, np.float32)  # documents, halved at each eviction
+        self._waiting = RecentKeys(_WAITING_WORDS)
+
+    def __len__(self) -> int:
+        return len(self.table)
+
+    def admit(self, counts: Counts, on_move: Callable[[Longs], None]) -> Ints:
+        """Give rows to the words that have earned one; return each word's row, or -1.
+
+        If that takes an eviction, `on_move` is first told which rows stay, in their new order.
+        """
+        rows = self.table.find(counts.words)
+        documents = np.bincount(counts.indices, minlength=len(rows))
+        self._usage[rows[rows >= 0]] += documents[rows >= 0]
+        unknown = np.flatnonzero((rows < 0) & (documents > 0))
+        if len(self.stopped):
+            unknown = unknown[self.stopped.find(counts.words.take(unknown)) < 0]
+        new = unknown
+        if len(self) + len(unknown) > min(_OPEN_WORDS, self.capacity // 2):
+            seen_before = self._waiting.add(counts.words.take(unknown))
+            new = unknown[seen_before | (documents[unknown] > 1)]
+        if not len(new):
+            return rows
+        if len(self) + len(new) > self.capacity:
+            new = self._make_room(new, documents[new], on_move)
+        first = len(self)
+        # In alphabetical order, so that the list does not spell out the sentences it came from.
+        strings = counts.words.take(new).strings()
+        new = new[sorted(range(len(new)), key=strings.__getitem__)]
+        words = counts.words.take(new)
+        self.ids[first : first + len(new)] = self._ids_for(sorted(strings))
+        self._usage[first : first + len(new)] = documents[new]
+        self.table.add(words)
+        return self.table.find(counts.words)
+
+    def stop(self, words: WordList, on_move: Callable[[Longs], None]) -> None:
+        """Take these words out, and keep them out."""
+        self.stopped = WordTable(words)
+        staying = np.setdiff1d(np.arange(len(self)), self.table.find(words))
+        if len(staying) < len(self):
+            self._keep(staying, on_move)
+
+    def _make_room(self, new: Longs, documents: Longs, on_move: Callable[[Longs], None]) -> Longs:
+        """Evict the faintest of the present and the new words; return the new ones that stay."""
+        present = len(self)
+        usage = np.concatenate([self._usage[:present], documents])
+        room = int(self.capacity * (1 - _EVICTED_SHARE))
+        staying = np.sort(np.argsort(usage, kind="stable")[-room:])
+        self._keep(staying[staying < present], on_move)
+        self._usage *= 0.5
+        return new[staying[staying >= present] - present]
+
+    def _keep(self, rows: Longs, on_move: Callable[[Longs], None]) -> None:
+        on_move(rows)
+        self.table = WordTable(self.table.words.take(rows))
+        self.ids[: len(rows)], self._usage[: len(rows)] = self.ids[rows], self._usage[rows]
+
+    def _ids_for(self, words: list[str]) -> list[int]:
+        any_have_left = self._next_id > len(self)
+        earlier = self._recall(words) if any_have_left else {}
+        for word in words:
+            if word not in earlier and word not in self.unsaved:
+                self.unsaved[word] = self._next_id
+                self._next_id += 1
+        return [earlier[word] if word in earlier else self.unsaved[word] for word in words]
+
+    def save(self) -> Saved:
+        return {
+            "words": self.table.words.save(),
+            "ids": self.ids[: len(self)],
+            "usage": self._usage[: len(self)],
+            "next_id": self._next_id,
+            "waiting": self._waiting.save(),
+        }
+
+    def load(self, saved: Saved) -> None:
+        self.table = WordTable(WordList(**saved["words"]))
+        self.ids[: len(self)], self._usage[: len(self)] = saved["ids"], saved["usage"]
+        self._next_id = int(saved["next_id"])
+        self._waiting.load(saved["waiting"])

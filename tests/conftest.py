@@ -1,0 +1,22 @@
+import gzip
+import json
+import os
+from pathlib import Path
+
+import pytest
+
+pytest_plugins = ["tests.support.kafka", "tests.support.service"]
+
+
+@pytest.fixture(scope="session")
+def corpus():
+    """Reads a real corpus from the folder in TOPICTIDE_CORPORA, or skips the test."""
+    folder = os.environ.get("TOPICTIDE_CORPORA")
+    if not folder:
+        pytest.skip("set TOPICTIDE_CORPORA to the folder of the real corpora")
+
+    def read(name, since="", until="9999"):
+        with gzip.open(Path(folder, f"{name}.jsonl.gz"), "rt", encoding="utf-8") as lines:
+            return [r for r in map(json.loads, lines) if since <= r["timestamp"] < until]
+
+    return read
