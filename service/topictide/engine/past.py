@@ -146,7 +146,7 @@ class Past:
             (blocks.records["count"].astype(np.float64), columns, blocks.offsets), shape
         )
         shown = ~np.isin(word_ids, self.stopped_ids)
-        return word_ids[shown], (counts.T @ (self.spread(blocks) @ weights.T))[shown].T
+        return word_ids[shown], np.asarray(counts.T @ (self.spread(blocks) @ weights.T))[shown].T
 
     @property
     def stopped_ids(self) -> list[int]:

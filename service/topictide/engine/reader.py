@@ -28,7 +28,8 @@ from topictide.storage.history import History
 from topictide.text.tokenizer import Tokenizer
 from topictide_client.v1 import topic_service_pb2 as pb
 
-Request, Response = TypeVar("Request"), TypeVar("Response")
+Request = TypeVar("Request")
+Response = TypeVar("Response")
 _DOCUMENTS_AT_ONCE = 1024  # bounds the scratch space of one call
 
 

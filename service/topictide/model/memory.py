@@ -111,7 +111,8 @@ class Memory:
 
     def totals(self) -> Doubles:
         """The live model's tokens per topic."""
-        return np.sum([ledger.stored_totals * weight for ledger, weight in self._live_terms()], 0)
+        terms = [ledger.stored_totals * weight for ledger, weight in self._live_terms()]
+        return np.asarray(np.sum(terms, axis=0))
 
     def pad(self, by_topic: Doubles) -> Floats:
         values = np.zeros(self.width, np.float32)

@@ -8,6 +8,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from topictide.arrays import Array
 from topictide.document import Reject
 from topictide.model.roster import Event
 from topictide.model.tally import TYPICAL_DOCUMENTS, SlicePart
@@ -121,7 +122,7 @@ class Recorder:
         for topic_id, rows in by_topic.items():
             entries = Blocks.of(rows, ENTRY).records
             word_ids, places = np.unique(entries["word_id"], return_inverse=True)
-            merged = np.rec.fromarrays([word_ids, np.bincount(places, entries["count"])], ENTRY)
+            merged: Array = np.rec.fromarrays([word_ids, np.bincount(places, entries["count"])], ENTRY)
             if first < last:
                 merged = merged[np.argsort(-merged["count"], kind="stable")[:COARSE_WORDS]]
             self._add_counts([(topic_id, first, last, False, merged.tobytes())])
