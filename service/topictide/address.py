@@ -43,7 +43,7 @@ class Address(NamedTuple):
         try:
             return socket.create_server(self, family=family, dualstack_ipv6=self.host == "::")
         except OSError as error:
-            cause = os.strerror(error.errno) if (error.errno or 0) > 0 else "Unknown host"
+            cause = os.strerror(error.errno) if error.errno and error.errno > 0 else "Unknown host"
             raise InvalidInputError(
                 f"Cannot listen on {self}: {cause}. Give {flag} another address; port 0 is any"
                 " free one."

@@ -30,8 +30,9 @@ if TYPE_CHECKING:
     from topictide.settings import Settings
     from topictide_client import Document
 
-_OPTIONS = {"topics": 24, "slice": "5y"}
+_OPTIONS = {"slice": "5y", "stop_words": ["applause", "audience", "laughter"]}  # stage directions
 _YEARS_BETWEEN_TOPICS = 40
+_TOPICS_SHOWN = 16
 _POLL_SECONDS = 0.1
 
 
@@ -129,7 +130,7 @@ class _Show:
         self._show_births()
         show("", "The topics today:", "")
         topics = self._target.topics(words=8)
-        show_topics(topics, self._target.clock)
+        show_topics(topics, self._target.clock, limit=_TOPICS_SHOWN)
         self._show_next_steps(max(topics, key=lambda topic: topic.share).topic_id)
 
     def _show_births(self) -> None:
@@ -162,7 +163,7 @@ class _Show:
         if self._service.rpc.access.guarded:
             where += ["--state", str(settings.state)]
         commands = [
-            ["mixture", "The army and navy need more ships"],
+            ["mixture", "Oil and gas prices keep rising"],
             ["topics", "--at", "1863"],
             ["topic", str(topic_id)],
             ["word", "war"],

@@ -39,7 +39,7 @@ def fit(
     ] = None,
 ) -> None:
     """Learn topics from files. Run again, it resumes."""
-    from topictide.cli.target import LocalTarget, connect
+    from topictide.cli.target import LocalTarget, check_exists
     from topictide.engine.engine import Engine
     from topictide.streams.file_run import FileSource
 
@@ -47,8 +47,7 @@ def fit(
         if str(path) != "-":
             path.stat()
     if inherit:  # a mistyped folder is better found now than after the run
-        with connect(type(settings).model_construct(state=inherit)):
-            pass
+        check_exists(inherit)
     started = time.monotonic()
     with Interruption() as interruption, Engine(settings) as engine:
         with _progress_bars() as on_progress:
@@ -77,9 +76,8 @@ def _progress_bars() -> Iterator[Callable[[str, int, int | None], None]]:
             if stage not in tasks:
                 for earlier in tasks.values():
                     progress.update(earlier, visible=False)
-                tasks[stage] = progress.add_task("", total=total)
-            text = f"{stage.capitalize()} {done:,}"
-            progress.update(tasks[stage], description=text, completed=done, total=total)
+                tasks[stage] = progress.add_task(stage.capitalize(), total=total)
+            progress.update(tasks[stage], completed=done, total=total)
 
         yield update
 

@@ -188,7 +188,7 @@ def with_settings(*groups: Group) -> Callable[[Callable[..., None]], Callable[..
 def _parameter(setting: str, flag: Flag, panel: str) -> inspect.Parameter:
     name = flag.name or f"--{setting.replace('_', '-')}"
     option = typer.Option(name, help=flag.help, metavar=flag.metavar, rich_help_panel=panel)
-    annotation = Annotated[flag.kind | None, option]  # type: ignore[name-defined, valid-type]
+    annotation = Annotated[flag.kind | None, option]  # type: ignore[name-defined]
     return inspect.Parameter(
         setting, inspect.Parameter.KEYWORD_ONLY, default=None, annotation=annotation
     )

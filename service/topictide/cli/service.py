@@ -7,6 +7,7 @@ from contextlib import contextmanager
 
 from prometheus_client import CollectorRegistry, ProcessCollector, disable_created_metrics
 
+from topictide.address import Address
 from topictide.engine.engine import Engine
 from topictide.engine.feed import Source
 from topictide.errors import InvalidInputError
@@ -74,7 +75,9 @@ class Service:
 
 @contextmanager
 def open_service(settings: Settings, stop: threading.Event) -> Iterator[Service]:
-    _check_kafka(settings)
+    _check_kafka(settings)  # mistakes are refused before a state is made
+    for address in (settings.grpc, settings.http):
+        Address.parse(address)
     with Engine(settings) as engine:
         service = Service(engine, stop)
         with service.web, service.rpc:

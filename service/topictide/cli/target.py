@@ -1,7 +1,8 @@
 """What a command talks to: a running service or a state folder, behind one client."""
 
 from collections.abc import Iterator
-from contextlib import ExitStack, contextmanager
+from contextlib import contextmanager
+from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import grpc
@@ -68,8 +69,9 @@ def connect(settings: Settings, write: bool = False) -> Iterator[Target]:
             yield target
     elif write:
         with existing_engine(settings) as engine:
+            _learn_inbox(engine)  # what a crash left there, so that an edit reaches it
             yield LocalTarget(engine.reader, engine)
-            _learn_inbox(engine)
+            _learn_inbox(engine)  # what a replay put there
     else:
         from topictide.engine.reader import open_reader
 
@@ -77,16 +79,18 @@ def connect(settings: Settings, write: bool = False) -> Iterator[Target]:
             yield LocalTarget(reader)
 
 
-@contextmanager
-def existing_engine(settings: Settings) -> Iterator["Engine"]:
+def check_exists(state: Path) -> None:
+    from topictide.storage.database import Database
+
+    Database(state).close()
+
+
+def existing_engine(settings: Settings) -> "Engine":
     """Open a state for writing. A mistyped folder is an error, and does not become a new state."""
     from topictide.engine.engine import Engine
-    from topictide.engine.reader import open_reader
 
-    with ExitStack() as stack:
-        with open_reader(settings):
-            engine = stack.enter_context(Engine(settings))
-        yield engine
+    check_exists(settings.state)
+    return Engine(settings)
 
 
 def _learn_inbox(engine: "Engine") -> None:

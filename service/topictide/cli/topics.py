@@ -67,8 +67,10 @@ def topics(
         )
     if as_json:
         show_json([plain(each) | {"words": words_of(each.words)} for each in found])
-    else:
+    elif found:
         show_topics(found, target.clock)
+    else:
+        show("No topics yet: nothing has been learned.")
 
 
 def show_topics(found: Sequence["pb.Topic"], clock: Clock, limit: int | None = None) -> None:

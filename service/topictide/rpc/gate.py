@@ -19,6 +19,7 @@ from prometheus_client import CollectorRegistry, Counter, Histogram
 from topictide import errors
 from topictide.access import Access, Right, bearer
 
+Answer = Callable[[Any, grpc.ServicerContext], Message]
 StreamAnswer = Callable[[Iterator[Any], grpc.ServicerContext], Iterable[Message]]
 
 _CODES = {
@@ -60,14 +61,14 @@ class Gate:
         )
 
     def unary(
-        self, name: str, right: Right, request_type: type[Message], answer: Callable[[Any], Message]
+        self, name: str, right: Right, request_type: type[Message], answer: Answer
     ) -> "grpc.RpcMethodHandler[bytes, bytes]":
         succeeded, seconds = self._calls.labels(name, "OK"), self._seconds.labels(name)
 
         def handle(messages: Iterator[bytes], context: grpc.ServicerContext) -> bytes:
             started = time.perf_counter()
             with self._admitted(name, right, "calls", context):
-                response = answer(only(_parsed(messages, request_type, context)))
+                response = answer(only(_parsed(messages, request_type, context)), context)
                 serialized = response.SerializeToString()
             seconds.observe(time.perf_counter() - started)
             succeeded.inc()
@@ -136,12 +137,19 @@ def only(requests: Iterator[Any]) -> Any:
     raise errors.InvalidInputError("The call ended without a request.")
 
 
+def check_wanted(context: grpc.ServicerContext) -> None:
+    """gRPC would let the work run on for nobody."""
+    if not context.time_remaining():
+        raise RefusedError(StatusCode.DEADLINE_EXCEEDED, "The deadline has passed.")
+    if not context.is_active():
+        raise RefusedError(StatusCode.CANCELLED, "The caller left.")
+
+
 def _parsed(
     messages: Iterator[bytes], request_type: type[Message], context: grpc.ServicerContext
 ) -> Iterator[Message]:
     for message in messages:
-        if not context.time_remaining():  # gRPC would let the work run on for nobody
-            raise RefusedError(StatusCode.DEADLINE_EXCEEDED, "The deadline has passed.")
+        check_wanted(context)
         try:
             request = request_type.FromString(message)
         except DecodeError:

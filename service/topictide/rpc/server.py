@@ -1,5 +1,6 @@
 """The threaded gRPC server, with health and reflection."""
 
+import os
 import threading
 from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
@@ -17,7 +18,7 @@ from topictide.access import Access, Right, server_tls
 from topictide.address import Address
 from topictide.engine.engine import Engine
 from topictide.errors import InvalidInputError
-from topictide.rpc.gate import Gate, RefusedError, only
+from topictide.rpc.gate import Gate, RefusedError, check_wanted, only
 from topictide.rpc.methods import EDITS, SERVICE, engine_name, right_for
 from topictide.settings import Settings
 from topictide_client.v1 import topic_service_pb2 as pb
@@ -45,6 +46,7 @@ class RpcServer:
         self.access = Access(settings, wanted)
         self._engine = engine
         self._closing = threading.Event()
+        self._cores = threading.Semaphore(max(2, settings.threads or os.cpu_count() or 1))
         self._threads = ThreadPoolExecutor(2 * settings.max_calls + _REFUSING_THREADS, "rpc")
         self._health_threads = ThreadPoolExecutor(4, "health")
         self._health = health.HealthServicer()
@@ -58,9 +60,9 @@ class RpcServer:
             health.SERVICE_NAME: self._health_handlers(),
             reflection.SERVICE_NAME: _reflection_handlers(gate),
         }
-        self._server.add_generic_rpc_handlers(
-            [grpc.method_handlers_generic_handler(*service) for service in services.items()]
-        )
+        # Each registered method has its own queue, so health never waits behind a flood of Infer.
+        for service, handlers in services.items():
+            self._server.add_registered_method_handlers(service, handlers)
         self.address = wanted._replace(port=self._listen(wanted, settings))
 
     def report(self, ready: bool, ingesting: bool) -> None:
@@ -103,14 +105,23 @@ class RpcServer:
         described = name, right_for(name), GetMessageClass(method.input_type)
         if method.server_streaming:
             return gate.stream(*described, getattr(self, f"_{engine_name(name)}"))
+        if name == "Infer":
+            return gate.unary(*described, self._infer)
         part = self._engine.editor if name in EDITS else self._engine.reader
-        return gate.unary(*described, getattr(part, engine_name(name)))
+        answer = getattr(part, engine_name(name))
+        return gate.unary(*described, lambda request, _: answer(request))
+
+    def _infer(self, request: pb.InferRequest, context: grpc.ServicerContext) -> pb.InferResponse:
+        # More threads than cores would only keep the GIL from the one that sheds new calls.
+        with self._cores:
+            check_wanted(context)
+            return self._engine.reader.infer(request)
 
     def _stream_infer(
         self, requests: Iterator[pb.StreamInferRequest], context: grpc.ServicerContext
     ) -> Iterator[pb.StreamInferResponse]:
         for request in requests:
-            yield pb.StreamInferResponse(response=self._engine.reader.infer(request.request))
+            yield pb.StreamInferResponse(response=self._infer(request.request, context))
 
     def _watch_events(
         self, requests: Iterator[pb.WatchEventsRequest], context: grpc.ServicerContext
@@ -118,8 +129,7 @@ class RpcServer:
         yield from self._engine.reader.watch_events(
             only(requests), lambda: context.is_active() and not self._closing.is_set()
         )
-        if not context.is_active():
-            raise RefusedError(grpc.StatusCode.CANCELLED, "The caller left.")
+        check_wanted(context)
         raise RefusedError(
             grpc.StatusCode.UNAVAILABLE,
             "The service is stopping. Watch again from your last event.",

@@ -2,13 +2,11 @@
 
 import time
 from collections.abc import Iterator, Mapping
-from contextlib import suppress
 
 from prometheus_client.core import CounterMetricFamily, GaugeMetricFamily, Metric
 from prometheus_client.registry import Collector
 
 from topictide.engine.reader import Reader
-from topictide.errors import NotReadyError
 from topictide_client.v1 import topic_service_pb2 as pb
 
 # By field of the status: the metric's name, and its help.
@@ -31,10 +29,7 @@ _GAUGES = {
 
 
 def live_topics(reader: Reader, words: int) -> list[pb.Topic]:
-    """Every live topic; none before anything is learned."""
-    with suppress(NotReadyError):
-        return list(reader.list_topics(pb.ListTopicsRequest(words=words, page_size=10_000)).topics)
-    return []
+    return list(reader.list_topics(pb.ListTopicsRequest(words=words, page_size=10_000)).topics)
 
 
 class EngineCollector(Collector):
