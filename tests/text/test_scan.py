@@ -42,10 +42,8 @@ def reference(text):
 
 
 def scanned(texts):
-    sources = [text.encode() + b" " for text in texts]
-    source = np.frombuffer(b"".join(sources) + tally.PADDING, np.uint8)
-    ends = np.cumsum([len(source) for source in sources])
-    starts, sizes, firsts = scan.split(source, ends, scan.character_classes())
+    source, lengths = scan.join([text.encode() for text in texts])
+    starts, sizes, firsts = scan.split(source, lengths, scan.character_classes())
     words, numbers = tally.distinct(source, starts, sizes)
     return words.strings(), numbers, firsts
 

@@ -12,7 +12,7 @@ from topictide import limits
 from topictide.arrays import Array, Doubles
 from topictide.document import Document, Reject, Visit
 from topictide.text.counts import Counts
-from topictide.text.tokenizer import Tokenizer
+from topictide.text.tokenizer import Tokenizer, utf8_texts
 
 TEXT = "text"  # the modality of a document's words
 
@@ -52,23 +52,34 @@ def content_of(document: Document) -> str:
 
 
 def digest(text: str) -> int:
-    return xxh3_64_intdigest(text.encode()) if text else 0
+    return _digest(text.encode())
+
+
+def _digest(utf8: bytes) -> int:
+    return xxh3_64_intdigest(utf8) if utf8 else 0
 
 
 def make_batch(documents: Sequence[Document], tokenizer: Tokenizer) -> Batch:
-    contents = [content_of(document) for document in documents]
-    ids = [document.id for document in documents]
+    ids, texts = [document.id for document in documents], utf8_texts(documents)
+    excerpts, digests = [], []
+    for document, text in zip(documents, texts, strict=True):
+        content = content_of(document)
+        excerpts.append(content[: limits.EXCERPT_CHARACTERS])
+        digests.append(_digest(text) if content is document.text else digest(content))
     return Batch(
-        counts={TEXT: tokenizer.count(documents)},
+        counts={TEXT: tokenizer.count(documents, texts)},
         ids=ids,
         origins=[document.origin for document in documents],
-        excerpts=[content[: limits.EXCERPT_CHARACTERS] for content in contents],
+        excerpts=excerpts,
         times=np.array([math.nan if d.time is None else d.time for d in documents], np.float64),
-        digests=np.array([list(map(digest, ids)), list(map(digest, contents))], np.uint64).T,
+        digests=np.array([list(map(digest, ids)), digests], np.uint64).T,
     )
 
 
-def batch_of(records: Sequence[Document | Reject], tokenizer: Tokenizer) -> Batch:
-    batch = make_batch([each for each in records if isinstance(each, Document)], tokenizer)
-    batch.rejects = [each for each in records if isinstance(each, Reject)]
+def batch_of(records: Sequence[Document | Reject | str | None], tokenizer: Tokenizer) -> Batch:
+    """A string among the records is a tombstone's key, and None is passed over."""
+    batch = make_batch([each for each in records if type(each) is Document], tokenizer)
+    if len(batch) < len(records):
+        batch.rejects = [each for each in records if type(each) is Reject]
+        batch.tombstones = [each for each in records if type(each) is str]
     return batch

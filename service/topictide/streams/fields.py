@@ -45,7 +45,7 @@ class Fields:
         return Document(
             text or "",
             self.id_of(record),
-            self._dates.seconds(self._time(record)),
+            None if (time := self._time(record)) is None else self._dates.seconds(time),
             tokens or None,
             (_typed(record, "language", str) or "") if "language" in record else "",
             translations or None,

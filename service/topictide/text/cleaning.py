@@ -32,9 +32,17 @@ _CLOSING = r"""
   | thanks\ (?:again|in\ advance|(?:and|&)\ regards) | cordialement | saludos | atentamente
   | (?:mit\ freundlichen|viele|beste)\ grü(?:ß|ss)en?
 """
+# Each rule of _MAIL and _SIGNATURE starts a line with one of these.
+_OPENINGS = (
+    *(">", "--", "sent from", "get outlook", "on ", "from:", "best", "kind", "warm", "regards"),
+    *("with best", "with kind", "with warm", "wishes", "yours", "sincerely", "faithfully"),
+    *("truly", "cheers", "thank", "many thanks", "all the best", "cordialement", "saludos"),
+    *("atentamente", "mit freund", "viele"),
+)
+_LINE_START = rf"\n[ \t]*+(?={'|'.join(map(re.escape, _OPENINGS))})"
 _LINE_END = r"[ \t\r]*+(?=\n|\Z)"
 _MAIL = re.compile(
-    rf"""\n[ \t]*+(?:
+    rf"""{_LINE_START}(?:
         > [^\n]*+
       | sent\ from\ (?:my|mail\ for|yahoo|outlook)\b [^\n]{{0,50}}+ {_LINE_END}
       | get\ outlook\ for\ \w++ {_LINE_END}
@@ -51,7 +59,7 @@ _MAIL = re.compile(
 )
 # A closing is followed by a few short lines that are not sentences: a name, a title, an address.
 _SIGNATURE = re.compile(
-    rf"""\n[ \t]*+ (?:--|{_CLOSING}) [,.!]? {_LINE_END}
+    rf"""{_LINE_START} (?:--|{_CLOSING}) [,.!]? {_LINE_END}
     (?: \s*+ (?!(?:\S++[ ]++){{4,}}\S*[.?!]{_LINE_END}) [^\n]{{1,72}}+ (?=\n|\Z) ){{0,8}}+
     \s*+\Z""",
     re.VERBOSE | re.IGNORECASE,
@@ -63,7 +71,8 @@ _UNSPACED = r"\u0e00-\u0eff\u1000-\u109f\u1780-\u17ff\u3000-\u9fff"
 _NAME = rf"(?:[^\W{_UNSPACED}]|-)"
 _PATH = rf"""[^\s<>"{_UNSPACED}]*+"""
 _AFTER_SCHEME = re.compile(rf"://{_PATH}")
-_AFTER_HOST = re.compile(rf"\.(?:com|org|net|edu|gov|io|ly|co|be|uk|de)/{_PATH}")
+_ZONES = ("com", "org", "net", "edu", "gov", "io", "ly", "co", "be", "uk", "de")
+_AFTER_HOST = re.compile(rf"\.(?:{'|'.join(_ZONES)})/{_PATH}")
 _WWW = re.compile(rf"www\.(?<!\wwww\.){_NAME}++\.{_PATH}")
 _DOMAIN = regex.compile(rf"@(?:{_NAME}++\.){{1,16}}(?=\p{{L}}{{2}}){_NAME}++")
 # These match backwards, from where one of the above starts.
@@ -71,6 +80,14 @@ _SCHEME = regex.compile(r"(?r)[a-z]*")
 _HOST = regex.compile(r"(?r)[a-z0-9.-]*")
 _MAILBOX = regex.compile(
     rf"""(?r)(?:mailto:)?(?:\{{[^{{}}]{{1,200}}\}}|"[^"]{{1,64}}"|(?:{_NAME}|[.+%'’=&])*)"""
+)
+
+# Cleaning leaves the words of a text alone if, with a line break before it, it holds none of these
+# in any case. Most texts hold none, and `screening` keeps them from coming here.
+CUES = (
+    *("\x1b[", "&", "<", "](", "@", "://", "www."),
+    *(f".{zone}/" for zone in _ZONES),
+    *(f"\n{opening}" for opening in (" ", "\t", *_OPENINGS)),
 )
 
 

@@ -13,6 +13,10 @@ _INVISIBLE_OR_MARK = regex.compile(f"[{_INVISIBLES}{_MARKS}]", regex.VERSION1)
 _EXCESS_MARKS = regex.compile(f"({_MARKS}{{30}}){_MARKS}+")
 # These would become letters of the word they touch, as in "acmetm".
 _SIGNS = "™℠"
+# Text without these needs only its ASCII in lower case. The dotless i is here for cleaning, whose
+# patterns take it for an i.
+UNSETTLED = rf"[{_INVISIBLES}{_MARKS}\P{{NFKC_QC=Y}}\p{{CWCF}}\p{{Cn}}ı]--\p{{ASCII}}"
+_UNSETTLED = regex.compile(f"[{UNSETTLED}]", regex.VERSION1)
 _ASCII = bytes(range(128))
 
 
@@ -23,10 +27,10 @@ def normalise(text: str, turkish: bool = False) -> str:
     encoded = text.encode(errors="replace")
     # Often the few characters past ASCII are quotes and accented letters, which need nothing.
     others = encoded.translate(None, _ASCII).decode()
+    if not (turkish or _UNSETTLED.search(others)):
+        return encoded.lower().decode()
     if _INVISIBLE_OR_MARK.search(others):
         text = _EXCESS_MARKS.sub(r"\1", _INVISIBLE.sub("", text))
-    elif not turkish and others.casefold() == others and unicodedata.is_normalized("NFKC", others):
-        return encoded.lower().decode()
     for sign in _SIGNS:
         text = text.replace(sign, " ")
     text = unicodedata.normalize("NFKC", text)

@@ -1,13 +1,15 @@
 """The kernels that cut UTF-8 into tokens, and the classes of characters they use."""
 
+from collections.abc import Sequence
 from functools import cache
 
 import numpy as np
 import regex
 
-from topictide.arrays import Bytes, Ints, Longs
+from topictide.arrays import Bytes, Longs
 from topictide.compiled import inlined, kernel
 from topictide.limits import TOKEN_BYTES
+from topictide.text.tally import PADDING
 
 PRIVATE_DIGITS = 7  # a token with this many may be a phone, card or account number
 TOKEN_END = 0xFF  # closes each token that was given as such; UTF-8 never holds this byte
@@ -29,27 +31,48 @@ _MEMBERS = {  # a later line overrides an earlier one
     STACKING: "\u1039\u17d2",  # these put the next consonant under the last
     APOSTROPHE: "'’ʼ",
 }
-_CODE_POINTS = 0x40000  # higher planes hold no letters
+_CODE_POINTS = 0x40000  # higher planes hold no letters, and are read as the last, unassigned one
+
+# By byte, for `_runs`.
+_UNUSUAL = 1 << 32
+_INSIDE = np.array([b >= 0x80 or chr(b).isalnum() or chr(b) == "'" for b in range(256)], np.uint64)
+_STEPS = 1 + _UNUSUAL * _INSIDE.astype(np.int64)
+_STEPS[ord("a") : ord("z") + 1] = 1
+
+
+def join(documents: Sequence[bytes]) -> tuple[Bytes, Longs]:
+    """The documents with a line break on either side of each, and their lengths.
+
+    A document is valid UTF-8, or tokens that are each closed by TOKEN_END. Those closing bytes and
+    line breaks stop every loop here.
+    """
+    source = np.frombuffer(bytearray(b"\n").join([b"", *documents, PADDING]), np.uint8)
+    return source, np.fromiter(map(len, documents), np.int64, len(documents))
 
 
 @cache
 def character_classes() -> Bytes:
-    """Each code point's class."""
+    return code_point_table(_MEMBERS)
+
+
+def code_point_table(members: dict[int, str]) -> Bytes:
+    """For each code point, the key of the last set of characters that holds it, or 0."""
     every = np.arange(_CODE_POINTS, dtype="<u4").tobytes().decode("utf-32-le", "surrogatepass")
-    classes = np.full(_CODE_POINTS, OTHER, np.uint8)
-    for kind, members in _MEMBERS.items():
-        for run in regex.finditer(f"[{members}]+", every, regex.VERSION1):
-            classes[run.start() : run.end()] = kind
-    return classes
+    table = np.zeros(_CODE_POINTS, np.uint8)
+    for key, characters in members.items():
+        for run in regex.finditer(f"[{characters}]+", every, regex.VERSION1):
+            table[run.start() : run.end()] = key
+    return table
 
 
 @kernel
-def _read_wide(source: Bytes, at: int, classes: Bytes) -> tuple[int, int]:
+def read_wide(source: Bytes, at: int, table: Bytes) -> tuple[int, int]:
+    """The table's entry for a character past ASCII, and where the next character starts."""
     width = 2 + (source[at] >= 0xE0) + (source[at] >= 0xF0)
     code = int(np.int64(source[at])) & (0x7F >> width)
     for following in range(at + 1, at + width):
         code = code << 6 | source[following] & 0x3F
-    return (classes[code] if code < _CODE_POINTS else OTHER), at + width
+    return table[min(code, _CODE_POINTS - 1)], at + width
 
 
 @inlined
@@ -57,7 +80,7 @@ def _read(source: Bytes, at: int, classes: Bytes) -> tuple[int, int]:
     """The class of the character at `at`, and where the next one starts."""
     if source[at] < 0x80:
         return int(np.int64(classes[source[at]])), at + 1
-    return _read_wide(source, at, classes)
+    return read_wide(source, at, classes)
 
 
 @kernel
@@ -115,51 +138,92 @@ def _given(source: Bytes, start: int, classes: Bytes) -> tuple[int, bool]:
     return end, end > start and digits < PRIVATE_DIGITS
 
 
+@inlined
+def _add(starts: Longs, sizes: Bytes, size: int, start: int, end: int, keep: bool) -> int:
+    """Write a token after the `size` that there are, and count it if it is kept."""
+    starts[np.uint64(size)], sizes[np.uint64(size)] = start, end - start
+    return size + (keep & (end - start <= TOKEN_BYTES))
+
+
 @kernel
-def split(source: Bytes, ends: Longs, classes: Bytes) -> tuple[Longs, Ints, Longs]:
+def _split_run(
+    source: Bytes, at: int, stop: int, classes: Bytes, starts: Longs, sizes: Bytes, size: int
+) -> int:
+    """Add the tokens of a run in any script, and give the new number of tokens."""
+    last, paired = OTHER, False
+    while at < stop:
+        start = at
+        kind, at = _read(source, start, classes)
+        end, keep = at, False
+        if LETTER <= kind <= DIGIT:
+            end, keep = _word(source, start, classes)
+            at = end
+        elif KATAKANA <= kind <= HIRAGANA:
+            end, keep = _kana(source, start, classes, kind)
+            keep &= kind == KATAKANA or (last != HAN and last != KATAKANA)
+            at = end
+        elif kind >= HAN:
+            end = at = _cluster_end(source, start, classes)
+            following, _ = _read(source, at, classes)
+            keep = not paired  # a cluster stands alone only if it is in no pair
+            paired = following >= HAN and (following == HAN) == (kind == HAN)
+            if paired:
+                end, keep = _cluster_end(source, at, classes), True
+        last = kind
+        size = _add(starts, sizes, size, start, end, keep)
+    return size
+
+
+@kernel
+def _lower_ascii(text: Bytes) -> None:
+    for at in range(len(text)):
+        text[at] |= 0x20 * (np.uint8(text[at] - ord("A")) < 26)
+
+
+@kernel
+def _runs(text: Bytes, start: int, edges: Longs) -> int:
+    """Fill `edges` with the start and end of each run of bytes that words can hold; count them.
+
+    An edge is its place, plus _UNUSUAL for each byte before it that is in a run but not a to z.
+    So a plain word's edges differ by its size. No branch here depends on the text: a mispredicted
+    one at the end of each word would cost more than all the rest.
+    """
+    edge, count, was_inside = start, np.uint64(0), np.uint64(0)
+    for at in range(len(text)):
+        inside = _INSIDE[text[at]]
+        edges[count] = edge
+        count += inside ^ was_inside
+        edge, was_inside = edge + _STEPS[text[at]], inside
+    return int(np.int64(count))
+
+
+@kernel
+def split(source: Bytes, lengths: Longs, classes: Bytes) -> tuple[Longs, Bytes, Longs]:
     """Where each token starts, its size in bytes, and each document's first token.
 
-    Document d stops before `ends[d]`. It is valid UTF-8 and a closing space, or tokens that are
-    each closed by TOKEN_END. Those closing bytes stop every loop here.
+    This takes what `join` gives, and puts the ASCII of texts in lower case.
     """
     starts = np.empty(len(source) // 2, np.int64)
-    sizes = np.empty(len(starts), np.int32)
-    firsts = np.zeros(len(ends) + 1, np.int64)
-    size = at = 0
-    for document in range(len(ends)):
-        given = ends[document] > at and source[ends[document] - 1] == TOKEN_END
-        last, paired = OTHER, False
-        while at < ends[document]:
-            start = at
-            if given:
-                end, keep = _given(source, start, classes)
+    sizes = np.empty(len(starts), np.uint8)
+    firsts = np.zeros(len(lengths) + 1, np.int64)
+    edges = np.empty(lengths.max() + 2 if len(lengths) else 0, np.int64)
+    size = stop = 0
+    for document in range(len(lengths)):
+        at, stop = stop + 1, stop + 1 + lengths[document]
+        if source[stop - 1] == TOKEN_END:
+            while at < stop:
+                end, keep = _given(source, at, classes)
+                size = _add(starts, sizes, size, at, end, keep)
                 at = end + 1
-            else:
-                kind, at = _read(source, start, classes)
-                end, keep = at, False
-                if LETTER <= kind <= DIGIT:
-                    while ord("a") <= source[np.uint64(end)] <= ord("z"):
-                        end += 1
-                    if source[start] >= ord("a") and source[end] == ord(" "):  # most words
-                        keep = end > at
-                        at = end + 1
-                    else:
-                        end, keep = _word(source, start, classes)
-                        at = end
-                elif KATAKANA <= kind <= HIRAGANA:
-                    end, keep = _kana(source, start, classes, kind)
-                    keep &= kind == KATAKANA or (last != HAN and last != KATAKANA)
-                    at = end
-                elif kind >= HAN:
-                    end = at = _cluster_end(source, start, classes)
-                    following, _ = _read(source, at, classes)
-                    keep = not paired  # a cluster stands alone only if it is in no pair
-                    paired = following >= HAN and (following == HAN) == (kind == HAN)
-                    if paired:
-                        end, keep = _cluster_end(source, at, classes), True
-                last = kind
-            if keep and end - start <= TOKEN_BYTES:
-                starts[size], sizes[size] = start, end - start
-                size += 1
+        else:
+            text = source[at : stop + 1]
+            _lower_ascii(text)
+            for run in range(_runs(text, at, edges) // 2):
+                start, end = edges[np.uint64(2 * run)], edges[np.uint64(2 * run + 1)]
+                at, length = start & _UNUSUAL - 1, end - start
+                if length < _UNUSUAL:  # most words
+                    size = _add(starts, sizes, size, at, at + length, length > 1)
+                else:
+                    size = _split_run(source, at, end & _UNUSUAL - 1, classes, starts, sizes, size)
         firsts[document + 1] = size
     return starts[:size], sizes[:size], firsts

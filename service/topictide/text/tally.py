@@ -1,4 +1,7 @@
-"""The kernels that turn a batch's tokens into counts."""
+"""The kernels that turn a batch's tokens into counts.
+
+Hot indices are unsigned, which spares numba's test for negative ones.
+"""
 
 import numpy as np
 
@@ -8,12 +11,12 @@ from topictide.text.words import HASH_SEED, WordList
 
 PADDING = b" " * 16  # must follow the last token, as tokens are read 16 bytes at a time
 _MIX = np.uint64(0x9E3779B97F4A7C15)
-_HALF = np.uint64(32)
+_ONE, _HALF = np.uint64(1), np.uint64(32)
 # _BLANKS[n] overwrites all but the first n of 16 bytes with 0xFF, which no token holds.
 _BLANKS = np.triu(np.full((17, 16), 0xFF, np.uint8)).view(np.uint64)
 
 
-def distinct(source: Bytes, starts: Longs, sizes: Ints) -> tuple[WordList, Ints]:
+def distinct(source: Bytes, starts: Longs, sizes: Bytes) -> tuple[WordList, Ints]:
     """The distinct words among tokens of `source`, and each token's number among them."""
     octets = np.ndarray(len(source) - 7, np.uint64, source, strides=(1,))  # from every byte
     data, offsets, numbers = _distinct(source, octets, starts, sizes, HASH_SEED)
@@ -22,56 +25,70 @@ def distinct(source: Bytes, starts: Longs, sizes: Ints) -> tuple[WordList, Ints]
 
 @kernel
 def _distinct(
-    source: Bytes, octets: Array, starts: Longs, sizes: Ints, seed: np.uint64
+    source: Bytes, octets: Array, starts: Longs, sizes: Bytes, seed: np.uint64
 ) -> tuple[Bytes, Longs, Ints]:
     # A word's first 16 bytes are two integers. Most words are then hashed and compared without
     # a loop over their bytes, whose mispredicted end costs more than all the rest.
-    heads = np.empty((len(starts), 2), np.uint64)
-    digests = np.empty(len(starts), np.uint32)
-    data = np.empty(2 * len(source), np.uint8)  # tokens may overlap
-    offsets = np.empty(len(starts) + 1, np.int64)
+    heads = np.empty((0, 2), np.uint64)
+    known = np.empty((0, 2), np.int64)  # each word's digest and first token
     numbers = np.empty(len(starts), np.int32)
-    offsets[0] = words = token = 0
+    words = token = 0
     room = 256
     while token < len(starts):
-        buckets, mask = np.full(room, -1, np.int32), room - 1
-        for known in range(words):
-            bucket = digests[known] & mask
+        buckets, mask = np.full(room, -1, np.int32), np.uint64(room - 1)
+        heads, known = _grown(heads, room // 4), _grown(known, room // 4)
+        for earlier in range(words):
+            bucket = np.uint64(known[earlier, 0]) & mask
             while buckets[bucket] >= 0:
-                bucket = (bucket + 1) & mask
-            buckets[bucket] = known
+                bucket = (bucket + _ONE) & mask
+            buckets[bucket] = earlier
         while token < len(starts) and 4 * words < room:
-            start, size = starts[token], sizes[token]
-            low = octets[start] | _BLANKS[min(size, 16), 0]
-            high = octets[start + 8] | _BLANKS[min(size, 16), 1]
+            start, size = starts[np.uint64(token)], int(np.int64(sizes[np.uint64(token)]))
+            low = octets[np.uint64(start)] | _BLANKS[np.uint64(min(size, 16)), 0]
+            high = octets[np.uint64(start + 8)] | _BLANKS[np.uint64(min(size, 16)), 1]
             digest = (low ^ seed) * _MIX
             digest = (digest ^ digest >> _HALF) * _MIX ^ high
             for at in range(16, size):
                 digest = (digest ^ digest >> _HALF) * _MIX ^ source[start + at]
             digest = (digest ^ digest >> _HALF) * _MIX >> _HALF
-            bucket = np.int64(digest) & mask
+            bucket = digest & mask
             word = buckets[bucket]
             while word >= 0:
-                same = heads[word, 0] == low and heads[word, 1] == high
+                same = heads[np.uint32(word), 0] == low and heads[np.uint32(word), 1] == high
                 if same and size >= 16:
-                    same = offsets[word + 1] - offsets[word] == size
+                    first = known[word, 1]
+                    same = sizes[first] == size
                     for at in range(16, size):
-                        same = same and data[offsets[word] + at] == source[start + at]
+                        same = same and source[starts[first] + at] == source[start + at]
                 if same:
                     break
-                bucket = (bucket + 1) & mask
+                bucket = (bucket + _ONE) & mask
                 word = buckets[bucket]
             if word < 0:
                 buckets[bucket] = word = words
-                heads[word, 0], heads[word, 1], digests[word] = low, high, digest
-                for at in range(size):
-                    data[offsets[word] + at] = source[start + at]
-                offsets[word + 1] = offsets[word] + size
+                heads[word, 0], heads[word, 1] = low, high
+                known[word, 0], known[word, 1] = digest, token
                 words += 1
-            numbers[token] = word
+            numbers[np.uint64(token)] = word
             token += 1
         room *= 4
-    return data[: offsets[words]], offsets[: words + 1], numbers
+    offsets = np.zeros(words + 1, np.int64)
+    for number in range(words):
+        offsets[number + 1] = offsets[number] + sizes[known[number, 1]]
+    data = np.empty(offsets[words], np.uint8)
+    for number in range(words):
+        start = starts[known[number, 1]]
+        for at in range(offsets[number + 1] - offsets[number]):
+            data[offsets[number] + at] = source[start + at]
+    return data, offsets, numbers
+
+
+@kernel
+def _grown(pairs: Array, rows: int) -> Array:
+    grown = np.empty((rows, 2), pairs.dtype)
+    for row in range(len(pairs)):
+        grown[row, 0], grown[row, 1] = pairs[row, 0], pairs[row, 1]
+    return grown
 
 
 @kernel
@@ -90,13 +107,14 @@ def count(
     values = np.empty(len(tokens), np.float32)
     words = size = 0
     for document in range(len(lists)):
-        for at in range(firsts[document], firsts[document + 1]):
-            word = indices[size] = tokens[at]
-            kept = not stopped[lists[document], stop_numbers[word]]
+        stops = stopped[lists[document]]
+        for token in tokens[firsts[document] : firsts[document + 1]]:
+            word = indices[np.uint64(size)] = np.uint32(token)
+            kept = not stops[stop_numbers[word]]
             size += kept & (counts[word] == 0)  # no branch, as it could not be predicted
             counts[word] += kept
-        for entry in range(indptr[document], size):
-            word = indices[entry]
+        for entry in range(np.uint64(indptr[document]), np.uint64(size)):
+            word = np.uint32(indices[entry])
             if places[word] < 0:
                 used[words], places[word] = word, words
                 words += 1

@@ -2,21 +2,20 @@
 
 from collections.abc import Sequence
 from functools import cache
-from itertools import accumulate
 
 import numpy as np
 
 from topictide.arrays import Bools, Ints, Longs
 from topictide.document import Document
 from topictide.errors import InvalidInputError
-from topictide.text import scan, tally
+from topictide.text import scan, screening, tally
 from topictide.text.cleaning import holds_email_address, without_addresses, without_markup
 from topictide.text.counts import Counts
 from topictide.text.folding import normalise
 from topictide.text.stop_words import NUMERALS, language_code, stop_lists
 from topictide.text.words import WordList, WordTable
 
-__all__ = ["Tokenizer", "normalise"]
+__all__ = ["Tokenizer", "normalise", "utf8_texts"]
 
 _TOKEN_END = bytes([scan.TOKEN_END])
 _MODEL_LIST, _NO_LIST = 0, 1
@@ -37,7 +36,7 @@ class Tokenizer:
                 )
         self._own = frozenset(map(normalise, stop_words))
         # In text, "covid-19" can only be met as "covid".
-        pieces, _, _ = _split([self._encode_text(word, "") for word in stop_words])
+        pieces, _, _ = _split([_cleaned(word, self._is_turkish) for word in stop_words])
         self.own_stop_words = sorted(self._own.union(stop_words, pieces.strings()))
         everywhere = NUMERALS.union(self.own_stop_words)
         of_model = everywhere.union(*(known[code] for code in self._languages))
@@ -46,34 +45,32 @@ class Tokenizer:
             [of_model, frozenset(), *(words | everywhere for words in known.values())]
         )
 
-    def count(self, documents: Sequence[Document]) -> Counts:
-        prepared = [self._prepare(document) for document in documents]
-        words, numbers, firsts = _split([source for source, _ in prepared])
-        lists = np.array([number for _, number in prepared], np.int32)
+    def count(self, documents: Sequence[Document], texts: Sequence[bytes] = ()) -> Counts:
+        """`texts` is `utf8_texts(documents)`, from a caller that needs them too."""
+        sources = list(texts) or utf8_texts(documents)
+        lists = np.zeros(len(documents), np.int32)  # each is _MODEL_LIST so far
+        suspects = screening.suspects(*scan.join(sources)).tolist()
+        for d, document in enumerate(documents):
+            if document.tokens is not None:
+                sources[d], lists[d] = self._encode_tokens(document.tokens), _NO_LIST
+                continue
+            text, tag, turkish = document.text, document.language, self._is_turkish
+            if not text and document.translations:
+                tag = min(document.translations, key=self._preference)
+                text, suspects[d] = document.translations[tag], True
+            if code := tag and language_code(tag):
+                lists[d], turkish = self._list_numbers.get(code, _MODEL_LIST), code == "tr"
+            if suspects[d] or turkish:
+                sources[d] = _cleaned(text, turkish)
+        words, numbers, firsts = _split(sources)
         used, indptr, indices, values = tally.count(
             numbers, firsts, self._stop_words.find(words), self._stopped, lists
         )
         return Counts(words.take(used), indptr, indices, values)
 
-    def _prepare(self, document: Document) -> tuple[bytes, int]:
-        """What the scan reads of a document, and the number of its stop list."""
-        if document.tokens is not None:
-            return self._encode_tokens(document.tokens), _NO_LIST
-        text, tag = document.text, document.language
-        if not text and document.translations:
-            tag = min(document.translations, key=self._preference)
-            text = document.translations[tag]
-        code = tag and language_code(tag)
-        return self._encode_text(text, code), self._list_numbers.get(code, _MODEL_LIST)
-
     def _preference(self, tag: str) -> tuple[int, str, str]:
         code = language_code(tag)
         return [*self._languages, code].index(code), code, tag
-
-    def _encode_text(self, text: str, code: str) -> bytes:
-        turkish = code == "tr" if code else self._is_turkish
-        text = without_addresses(normalise(without_markup(text), turkish))
-        return text.encode(errors="replace") + b" "
 
     def _encode_tokens(self, tokens: list[str]) -> bytes:
         joined = " ".join(tokens)
@@ -82,6 +79,14 @@ class Tokenizer:
         if self._own:
             tokens = [token for token in tokens if normalise(token) not in self._own]
         return _TOKEN_END.join(map(str.encode, tokens)) + _TOKEN_END
+
+
+def utf8_texts(documents: Sequence[Document]) -> list[bytes]:
+    return [document.text.encode("utf-8", "replace") for document in documents]
+
+
+def _cleaned(text: str, turkish: bool) -> bytes:
+    return without_addresses(normalise(without_markup(text), turkish)).encode(errors="replace")
 
 
 @cache
@@ -103,7 +108,6 @@ def _stop_table(lists: list[frozenset[str]]) -> tuple[WordTable, Bools]:
 
 def _split(sources: list[bytes]) -> tuple[WordList, Ints, Longs]:
     """The distinct words, each token's number among them, and each document's first token."""
-    ends = np.fromiter(accumulate(map(len, sources)), np.int64, len(sources))
-    source = np.frombuffer(b"".join([*sources, tally.PADDING]), np.uint8)
-    starts, sizes, firsts = scan.split(source, ends, scan.character_classes())
+    source, lengths = scan.join(sources)
+    starts, sizes, firsts = scan.split(source, lengths, scan.character_classes())
     return *tally.distinct(source, starts, sizes), firsts
