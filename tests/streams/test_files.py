@@ -134,6 +134,13 @@ def test_a_wrong_field_is_one_error(read, name, field):
         read(name, FORMS[name], **{f"{field}_field": "body"})
 
 
+@pytest.mark.parametrize("row", ["secret", "1,secret plan", "Ann,secret", "title,A secret, it is."])
+def test_the_error_for_a_table_with_no_header_shows_no_text(read, row):
+    with pytest.raises(InvalidInputError, match="needs a header") as caught:
+        read("a.csv", f"{row}\n" * 3)
+    assert "secret" not in str(caught.value)
+
+
 @pytest.mark.parametrize("more", ["", "13/02/2024,c\n02/13/2024,d\n"])
 def test_dates_that_settle_no_order_are_one_error(read, more):
     with pytest.raises(InvalidInputError, match=r"a\.csv:2.*01/02/2024.*--date-order"):

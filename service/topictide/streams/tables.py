@@ -3,6 +3,7 @@
 import csv
 import io
 import json
+import re
 import shutil
 import tempfile
 from collections.abc import Iterable, Iterator
@@ -21,6 +22,8 @@ from topictide.streams.fields import FIXED_NAMES, Record, listed
 
 _HEADER_LINES = 30  # how far down a title and notes may push the header
 _ROW_CHARACTERS = limits.MESSAGE_BYTES  # past this, a quote was surely left open
+_NAME = re.compile(r"\s*(?:[^\W\d][\w.-]{0,39}(?: [\w#()]{1,20}){0,2}\s*)?")
+_USUAL_NAMES = {"id", "date", "time", "timestamp", "created", "title", "body", "content", "text"}
 _STRUCTURED = {"tokens": list[str], "translations": dict[str, str]}
 
 csv.field_size_limit(_ROW_CHARACTERS)
@@ -119,18 +122,19 @@ def _find_header(top: list[str], name: str, settings: Settings) -> _Header | Non
     named = [header for header in headers if texts & set(map(_folded, header.cells))]
     if named or not headers:
         return max(named, key=lambda h: len(wanted & set(map(_folded, h.cells))), default=None)
-    # Only short cells are shown, since a file without a header starts with a document's text.
-    found = (
-        cells
-        for header in headers[:5]
-        if len(cells := [c for c in header.cells if 0 < len(c) <= 40 and c.count(" ") <= 2]) > 1
-    )
-    lone = [cell for cell in headers[0].cells if len(cell) <= 40 and " " not in cell]
+    names = next((h.cells for h in headers[:5] if _are_names(h.cells)), None)
+    found = f"Columns found: {listed(filter(None, names))}. " if names else ""
     raise InvalidInputError(
         f"{name} has no column {' or '.join(map(repr, settings.text_field))}. "
-        f"Columns found: {listed(next(found, lone))}. Name the text's with --text-field. "
+        f"{found}Name the text's with --text-field. "
         "A table needs a header, and plain text files are read by giving their folder."
     )
+
+
+def _are_names(cells: list[str]) -> bool:
+    """Whether a line is surely a header. Without one, a table starts with a document's text."""
+    words = {word for cell in cells for word in re.findall("[a-z]+", cell.lower())}
+    return len(cells) > 1 and all(map(_NAME.fullmatch, cells)) and bool(words & _USUAL_NAMES)
 
 
 def _as_header(number: int, line: str) -> _Header:
