@@ -15,6 +15,9 @@ if TYPE_CHECKING:
 
 _DRAIN_SECONDS = 20
 _MOST_STOP_WORDS = 100_000
+_NEW_TOPIC = (
+    "SELECT 1 FROM events WHERE +topic_id = ? AND since > (SELECT min(version) FROM commits)"
+)
 
 
 class Editor:
@@ -42,6 +45,10 @@ class Editor:
             if writer.learner.events or writer.shelf.newest.version > writer.committed.version:
                 writer.publish(commit=True)
             topic = reader.get_topic(asking).topic
+            with self._engine.database.reading() as connection:
+                is_new = connection.execute(_NEW_TOPIC, (topic.topic_id,)).fetchone()
+            if is_new:  # a damaged checkpoint would take it back, and its label with it
+                writer.commit_for_good()
             label = (
                 request.label.strip() if request.HasField("label") else topic.label * topic.labelled
             )

@@ -1,6 +1,6 @@
 """The engine: sources feed one writer, which publishes snapshots for any number of readers."""
 
-import logging
+import math
 import queue
 import sys
 import threading
@@ -23,10 +23,9 @@ from topictide.settings import Settings
 from topictide.storage import inbox
 from topictide.storage.folder import open_for_writing
 
-log = logging.getLogger(__name__)
-
 _QUEUED_BATCHES = 2
 _POLL_SECONDS, _RETRY_SECONDS, _EXPIRY_SECONDS = 0.05, 1.0, 60.0
+_PARTING_SECONDS = 5.0  # for a source to hand over its next batch or end, once it is told to stop
 # Python lets a busy thread keep the GIL for 5 ms, which each short kernel call would then wait.
 _SWITCH_SECONDS = 0.0005
 
@@ -121,21 +120,25 @@ class Engine:
         self.is_running, self._abandoned = True, False
         for thread in threads:
             thread.start()
-        cadence, expired_at = Cadence(self._writer), -_EXPIRY_SECONDS
+        cadence, expired_at, give_up_at = Cadence(self._writer), -math.inf, math.inf
+        expiry_seconds = min(_EXPIRY_SECONDS, self.settings.checkpoint_seconds)
         try:
             while True:
                 if stop.is_set() or failures:
                     self.stopping.set()
                 finishing = until_done or self.stopping.is_set()
-                if finishing and not any(t.is_alive() for t in threads) and self._queue.empty():
+                working = any(t.is_alive() for t in threads) and time.monotonic() < give_up_at
+                if finishing and not working and self._queue.empty():
                     break
                 idle = not self._take_one(cadence)
+                if self.stopping.is_set() and (not idle or give_up_at == math.inf):
+                    give_up_at = time.monotonic() + _PARTING_SECONDS
                 if idle and not finishing and self._is_caught_up():
                     with self.writer() as writer:
                         cadence.changed |= writer.intake.close_if_quiet()
                 if cadence.is_due(idle and not finishing):
                     self._insist(lambda _: cadence.publish(), stop, until_done)
-                if time.monotonic() - expired_at > _EXPIRY_SECONDS:
+                if time.monotonic() - expired_at > expiry_seconds:
                     self._insist(Writer.expire_text, stop, until_done)
                     expired_at = time.monotonic()
             with self.writer():
@@ -146,8 +149,9 @@ class Engine:
         finally:
             self.is_running, self._abandoned = False, True
             self.stopping.set()
-            for thread in threads:
-                thread.join()
+            give_up_at = min(give_up_at, time.monotonic() + _PARTING_SECONDS)
+            for thread in threads:  # one may be stuck on a pipe that nobody writes to
+                thread.join(max(0.0, give_up_at - time.monotonic()))
         if failures:
             raise failures[0]
 

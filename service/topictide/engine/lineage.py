@@ -1,6 +1,7 @@
 """Giving a rebuilt state the topic ids and labels of the state that it replaces."""
 
 import sqlite3
+from contextlib import closing
 from pathlib import Path
 
 import numpy as np
@@ -10,7 +11,7 @@ from topictide.arrays import Array
 from topictide.engine.engine import Engine
 from topictide.engine.reader import open_reader
 from topictide.errors import InvalidInputError, StateError
-from topictide.storage.database import fact, set_fact
+from topictide.storage.database import Database, fact, set_fact
 from topictide.storage.history import History
 from topictide.storage.renumbering import renumber_topics
 from topictide_client.v1 import topic_service_pb2 as pb
@@ -26,12 +27,14 @@ def inherit(engine: Engine, old_state: Path) -> dict[int, str]:
     if old_state.resolve() == engine.settings.state.resolve():
         raise InvalidInputError("A state cannot inherit from itself. Name the old state.")
     with open_reader(engine.settings.model_copy(update={"state": old_state})) as reader:
-        old, every = reader.export(), []
+        old, every = reader.export(), list[pb.Topic]()
         request = pb.ListTopicsRequest(words=1, include_retired=True)
         while not every or request.page_token:
             page = reader.list_topics(request)
             every += page.topics
             request.page_token = page.next_page_token
+    with closing(Database(old_state)) as database, database.reading() as connection:
+        first_unused: int = fact(connection, "next_topic_id")
     with engine.writer() as writer:
         with engine.database.reading() as connection:
             if fact(connection, "inherited"):
@@ -44,7 +47,6 @@ def inherit(engine: Engine, old_state: Path) -> dict[int, str]:
         new, roster = engine.reader.export(), writer.learner.roster
         _, ours, theirs = np.intersect1d(new["vocabulary"], old["vocabulary"], return_indices=True)
         likeness = _roots(new["topic_word"])[:, ours] @ _roots(old["topic_word"])[:, theirs].T
-        first_unused = max(topic.topic_id for topic in every) + 1
         new_ids = first_unused + np.arange(roster.next_id)
         for row, column in zip(*linear_sum_assignment(likeness, maximize=True), strict=True):
             if likeness[row, column] >= _LEAST_LIKENESS:

@@ -36,9 +36,10 @@ def merged(given: Settings, stored: Mapping[str, Any], has_learned: bool) -> Set
     return given.model_copy(update={**stored, **chosen, "stop_words": stop_words})
 
 
-def shape_answers(settings: Settings, stored: Mapping[str, Any]) -> bool:
-    """Whether the same counts would now give other answers."""
-    return any(getattr(settings, name) != stored[name] for name in ("stop_words", "half_life"))
+def apply_at_once(settings: Settings, stored: Mapping[str, Any]) -> bool:
+    """Whether an option has changed that acts on what the state already holds."""
+    names = ("stop_words", "half_life", "store_text", "text_retention_days")
+    return any(getattr(settings, name) != stored[name] for name in names)
 
 
 def _shown(value: Any) -> str:

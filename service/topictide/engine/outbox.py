@@ -1,6 +1,7 @@
 """Messages for Kafka. They commit with the model and are sent afterwards, so at least once."""
 
 import base64
+import json
 from collections.abc import Iterable, Sequence
 from contextlib import suppress
 from datetime import UTC, datetime, timedelta
@@ -13,7 +14,7 @@ from topictide.document import Reject
 from topictide.engine.feed import Channel, Parcel
 from topictide.engine.inference import DEFAULT_MIN_WEIGHT, heaviest_topics
 from topictide.engine.snapshot import Shelf
-from topictide.errors import OverloadedError
+from topictide.errors import OverloadedError, StateError
 from topictide.model.roster import Event
 from topictide.storage.database import Database
 
@@ -73,19 +74,23 @@ def rejects_parcel(rejects: Iterable[Reject]) -> tuple[str, bytes]:
 class StoredOutbox:
     def __init__(self, database: Database, shelf: Shelf) -> None:
         self._database, self._shelf = database, shelf
+        self._sent: set[int] = set()  # and not yet deleted, as on a full disk
 
     def waiting(self, limit: int) -> list[Parcel]:
-        query = (
-            "SELECT number, channel, messages FROM outbox WHERE +since <= ? ORDER BY number LIMIT ?"
-        )
+        self.mark_sent([])
+        query = """SELECT number, channel, messages FROM outbox WHERE +since <= ?
+            AND number NOT IN (SELECT value FROM json_each(?)) ORDER BY number LIMIT ?"""
+        values = self._shelf.newest.committed.version, json.dumps(list(self._sent)), limit
         with self._database.reading() as connection:
-            rows = connection.execute(
-                query, (self._shelf.newest.committed.version, limit)
-            ).fetchall()
+            rows = connection.execute(query, values).fetchall()
         decode = msgspec.msgpack.Decoder(list[tuple[bytes, bytes]]).decode
         return [Parcel(number, channel, decode(messages)) for number, channel, messages in rows]
 
     def mark_sent(self, numbers: Sequence[int]) -> None:
-        # On a full disk they stay, and are sent again.
-        with suppress(OverloadedError), self._database.writing() as connection:
-            connection.executemany("DELETE FROM outbox WHERE number = ?", ((n,) for n in numbers))
+        self._sent.update(numbers)
+        if self._sent:
+            with suppress(OverloadedError, StateError):
+                with self._database.writing() as connection:
+                    rows = ((number,) for number in self._sent)
+                    connection.executemany("DELETE FROM outbox WHERE number = ?", rows)
+                self._sent.clear()

@@ -61,7 +61,7 @@ def status_of(snapshot: Snapshot, vitals: Vitals) -> pb.GetStatusResponse:
         rejected_by_reason=progress.rejected,
         topics=len(topics.topic_ids),
         vocabulary_size=len(topics.table),
-        slice_width=snapshot.settings.slice,
+        slice_width=snapshot.settings.slice or "",
         slices=progress.slices,
         watermark=stamp(progress.watermark),
         checkpoint_time=stamp(committed.time),

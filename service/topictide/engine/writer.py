@@ -23,6 +23,7 @@ from topictide.storage.recorder import Excerpt, Recorder
 
 log = logging.getLogger(__name__)
 
+FILE_RUN = "file-run"  # names the position of a file run that has not ended
 _DEFAULT_THREADS = 8  # at most; a step has too few documents for more
 _READER_SECONDS = 30  # for which a version's history stays readable after it is replaced
 
@@ -43,13 +44,19 @@ class Writer:
         with database.reading() as connection:
             stored = fact(connection, "options", {})
             self._version: int = fact(connection, "last_version", 0)
+            self._forgot_in: int = fact(connection, "forgot_in", 0)  # the last version that did
+            next_topic_id = fact(connection, "next_topic_id", 0)
         settings = options.merged(given, stored, has_learned=saved is not None)
         threads = settings.threads or min(_DEFAULT_THREADS, _usable_cores())
         self.learner = Learner(settings, threads, self._recall)
         if saved:
+            # A commit that was lost to damage may have given out more ids than this one has.
+            roster = saved["learner"]["roster"]
+            roster["next_id"] = max(int(roster["next_id"]), next_topic_id)
             self.learner.load(saved["learner"])
         words = len(self.learner.vocabulary)
         self.intake = Intake(settings, self.learner, progress)
+        self.intake.in_file_run = FILE_RUN in progress.positions
         self.committed = committed_of(commit) if commit else Committed()
         self.checkpoint_bytes = 0
         self.erased = 0  # documents whose text the last version erased
@@ -64,11 +71,11 @@ class Writer:
             self.checkpoint_bytes = (
                 checkpoints.path_of(database.folder, self.committed.version).stat().st_size
             )
-            added = self.learner.roster.ids[len(saved["learner"]["roster"]["living"]) :].tolist()
+            added = self.learner.roster.ids[len(roster["living"]) :].tolist()
             self.learner.events += [
                 Event("added", topic, self.learner.front, []) for topic in added
             ]
-            changed |= bool(added or faults) or options.shape_answers(settings, stored)
+            changed |= bool(added or faults) or options.apply_at_once(settings, stored)
         for fault in faults:
             notice = f"{fault}. Going on from version {self.committed.version}."
             log.warning(notice)
@@ -84,10 +91,8 @@ class Writer:
             rows = history.select("key, id, stored_at, excerpt", "candidates")
             self.intake.excerpts = {key: Excerpt(*excerpt) for key, *excerpt in rows}
             self.learner.roster.protected = frozenset(history.labels())
-            self.learner.roster.next_id = max(
-                self.learner.roster.next_id, fact(connection, "next_topic_id", 0)
-            )
-            self.holds_old_text = connection.execute("SELECT 1 FROM inbox").fetchone() is not None
+            if kept := commits.listed(connection):
+                self.holds_old_text = self._leaves_text(committed_of(kept[-1]))
 
     def _recall(self, words: Sequence[str]) -> Mapping[str, int]:
         with self._database.reading() as connection:
@@ -108,6 +113,7 @@ class Writer:
         undecided = set(learner.undecided_keys().tolist())
         candidates = {key: text for key, text in intake.excerpts.items() if key in undecided}
         if commit:
+            commits.prune_checkpoints(self._database)  # failed tries must not fill the disk
             with explained(folder):
                 self.checkpoint_bytes = checkpoints.write(folder, version, intake.save())
         progress = decode_progress(intake.progress.encoded())
@@ -117,11 +123,11 @@ class Writer:
             commits.undo_after(connection, self.shelf.newest.version)
             if also:
                 also(connection)
-            erased = (
-                erasure.forget(connection, intake.pending.forgotten)
-                if intake.pending.forgotten
-                else 0
-            )
+            erased = 0
+            if intake.pending.forgotten:
+                erased = erasure.forget(connection, intake.pending.forgotten)
+                self._forgot_in = version
+                set_fact(connection, "forgot_in", version)
             recorder = Recorder(connection, version)
             recorder.add_words(TEXT, learner.vocabulary.unsaved)
             recorder.add_parts(learner.parts, provisional, intake.excerpts)
@@ -148,12 +154,13 @@ class Writer:
         intake.pending, intake.excerpts, self.erased = Pending(), candidates, erased
         learner.parts, learner.events, learner.vocabulary.unsaved = [], [], {}
         self.committed = committed
+        if commit:
+            self.holds_old_text = self._leaves_text(committed_of(kept[-1]))
         self._published.append((time.monotonic(), version))
         snapshot = self._snapshot(version, committed)
         self.shelf.put(snapshot)
         if commit:
-            with explained(folder):
-                checkpoints.prune(folder, [each.version for each in kept])
+            commits.prune_checkpoints(self._database)
         return snapshot
 
     def commit_for_good(self) -> int:
@@ -163,17 +170,15 @@ class Writer:
         return version
 
     def expire_text(self) -> None:
+        """Erase what is past its retention, and take all erased text out of the log."""
         settings, now = self.intake.settings, time.time()
         before = now - settings.text_retention_days * 86_400 if settings.store_text else FOREVER
         for key, excerpt in self.intake.excerpts.items():
             if excerpt.stored_at < before:
                 self.intake.excerpts[key] = excerpt._replace(text=None)
         with self._database.writing() as connection:
-            erased = erasure.expire(
-                connection, before, now - settings.text_retention_days * 86_400, now
-            )
-        if erased:
-            self._database.empty_log()
+            erasure.expire(connection, before, now - settings.text_retention_days * 86_400, now)
+        self._database.empty_log()
 
     def _record_messages(self, recorder: Recorder, now: float) -> None:
         settings, pending = self.intake.settings, self.intake.pending
@@ -191,10 +196,12 @@ class Writer:
         ):
             self._published.popleft()
         commits.purge_before(connection, min(oldest.version, self._published[0][1]))
-        discarded = oldest.positions.get(inbox.POSITION, 0)
-        inbox.discard_through(connection, discarded)
-        read = self.intake.progress.positions.get(inbox.POSITION, 0)
-        self.holds_old_text = read > discarded or bool(self.intake.pending.forgotten)
+        inbox.discard_through(connection, oldest.positions.get(inbox.POSITION, 0))
+
+    def _leaves_text(self, oldest: Committed) -> bool:
+        """Whether the oldest commit still needs learned records, or knows forgotten documents."""
+        read, needed = (each.positions.get(inbox.POSITION, 0) for each in (self.committed, oldest))
+        return read > needed or oldest.version < self._forgot_in
 
     def _snapshot(self, version: int, committed: Committed) -> Snapshot:
         intake = self.intake

@@ -58,9 +58,13 @@ def read(state: Path, version: int) -> Saved:
     return saved
 
 
+def present(state: Path) -> set[Path]:
+    return set((state / FOLDER).glob(f"{'[0-9]' * 12}.npz"))
+
+
 def prune(state: Path, kept_versions: Collection[int]) -> None:
     kept = {path_of(state, version) for version in kept_versions}
-    for path in set((state / FOLDER).glob("*.npz")) - kept:
+    for path in present(state) - kept:
         path.unlink()
 
 

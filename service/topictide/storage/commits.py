@@ -10,9 +10,7 @@ A commit goes in four steps, and a crash after any leaves the old commit or the 
 A version that is published between commits skips steps 1 and 4, and gets no row.
 """
 
-import math
 import sqlite3
-import time
 from dataclasses import dataclass
 
 from topictide.arrays import Saved
@@ -21,7 +19,6 @@ from topictide.storage import checkpoints, schema
 from topictide.storage.database import Database, fact, set_fact
 
 KEPT_COMMITS = 2  # the older one stands in if the newer one is damaged
-_MOST_VERSIONS_A_SECOND = 1000
 
 
 @dataclass(frozen=True)
@@ -43,9 +40,11 @@ def last_good(database: Database) -> tuple[Commit, Saved, list[str]] | None:
     while True:
         with database.reading() as connection:
             commits = listed(connection)
-        if not commits:
-            return None
         faults = []
+        if not commits:
+            if len(checkpoints.present(database.folder)) < 2:  # one may be of an unfinished commit
+                return None
+            faults.append(f"The database in {database.folder} has lost its commits")
         for commit in commits:
             try:
                 return commit, checkpoints.read(database.folder, commit.version), faults
@@ -72,16 +71,13 @@ def add(connection: sqlite3.Connection, commit: Commit) -> list[Commit]:
     return kept
 
 
+def prune_checkpoints(database: Database) -> None:
+    with database.reading() as connection:
+        checkpoints.prune(database.folder, [commit.version for commit in listed(connection)])
+
+
 def purge_before(connection: sqlite3.Connection, version: int) -> None:
     """Delete the rows that only versions before this one could see."""
     for table in schema.VERSIONED:
         connection.execute(f"DELETE FROM {table} WHERE until <= ?", (version,))
     set_fact(connection, "oldest_version", max(version, fact(connection, "oldest_version", 0)))
-
-
-def skip_versions(connection: sqlite3.Connection) -> None:
-    """After a restore, number on from beyond any version that the lost state can have served."""
-    newest = listed(connection)[:1]
-    elapsed = max(0.0, time.time() - newest[0].time) if newest else 0.0
-    skipped = _MOST_VERSIONS_A_SECOND * math.ceil(elapsed + 1)
-    set_fact(connection, "last_version", fact(connection, "last_version", 0) + skipped)

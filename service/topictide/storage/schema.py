@@ -27,7 +27,7 @@ VERSIONED = {
         reason TEXT NOT NULL, detail TEXT NOT NULL, encoding TEXT NOT NULL, id TEXT NOT NULL,
         time REAL, stored_at REAL NOT NULL, payload BLOB""",
     "outbox": """number INTEGER PRIMARY KEY AUTOINCREMENT, channel TEXT NOT NULL,
-        messages BLOB NOT NULL""",
+        stored_at REAL NOT NULL DEFAULT (strftime('%s', 'now')), messages BLOB NOT NULL""",
 }
 
 _OTHER = """
@@ -48,6 +48,8 @@ CREATE INDEX typical_by_age ON typical (stored_at) WHERE excerpt IS NOT NULL;
 CREATE INDEX candidates_by_key ON candidates (key);
 CREATE INDEX rejects_by_id ON rejects (id) WHERE id != '';
 CREATE INDEX rejects_by_age ON rejects (stored_at);
+CREATE INDEX rejects_with_text ON rejects (stored_at) WHERE payload IS NOT NULL;
+CREATE INDEX dead_letters_by_age ON outbox (stored_at) WHERE channel = 'rejects';
 """
 
 WITH_PROVISIONAL_ROWS = ("parts", "counts", "typical")

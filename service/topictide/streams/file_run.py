@@ -4,6 +4,7 @@ Input is known by content. A file's mark is its number of records and the sum of
 so a file that was learned is recognised when renamed, reordered or appended to.
 """
 
+import sys
 import tempfile
 from collections.abc import Callable, Iterator, Sequence
 from copy import copy
@@ -18,19 +19,20 @@ from topictide.arrays import Array
 from topictide.document import Document, Reject, Visit
 from topictide.engine.batch import Batch, batch_of
 from topictide.engine.feed import Feed
-from topictide.errors import InvalidInputError, StateError
+from topictide.engine.writer import FILE_RUN
+from topictide.errors import InvalidInputError, OverloadedError, StateError
 from topictide.settings import Settings
 from topictide.slicing import Calendar
 from topictide.storage.database import explained
 from topictide.streams import file_plan
-from topictide.streams.file_follower import MARKS, FileFollower, Mark, finished_records
+from topictide.streams.file_follower import MARKS, FileFollower, Mark, finished_records, marks_in
 from topictide.streams.files import read_records, total_bytes
 from topictide.streams.spool import Spool
 from topictide.text.tokenizer import Tokenizer
 from topictide_client.v1 import topic_service_pb2 as pb
 
 OnProgress = Callable[[str, int, int | None], None]
-_RUN = "file-run"  # the position of a run that has not ended
+_RETRY_SECONDS = 5.0
 _CACHED_BYTES = 128 << 20  # of a slice that is shown more than once; more is tokenised again
 
 
@@ -45,8 +47,25 @@ class FileSource:
         self._paths, self._settings, self._follow = paths, settings, follow
         self._report: OnProgress = on_progress or (lambda *_: None)
         self._tokenizer = Tokenizer(settings.language, settings.stop_words)
+        # Held, or Python would close it at exit, and abort if this source still waits on it.
+        self._standard_input = sys.stdin
 
     def run(self, feed: Feed) -> None:
+        if not self._follow:
+            return self._learn_whole(feed)
+        follower = FileFollower(self._paths[0], self._settings, self._tokenizer)
+        while not feed.stopping.is_set() and (
+            FILE_RUN in feed.positions() or follower.is_new(feed)
+        ):
+            try:
+                self._learn_whole(feed)
+                break
+            except OverloadedError as error:
+                feed.report_problem("file", f"{error} The file waits, and nothing is lost.")
+                feed.stopping.wait(_RETRY_SECONDS)
+        return follower.run(feed)
+
+    def _learn_whole(self, feed: Feed) -> None:
         with (
             explained(self._settings.state),
             tempfile.TemporaryFile(dir=self._settings.state, buffering=1 << 20) as scratch,
@@ -55,12 +74,10 @@ class FileSource:
             files = [spool.add(records) for records in self._read(feed)]
             if feed.stopping.is_set():
                 return
-            if _RUN in feed.positions():
-                self._learn(feed, spool, files, feed.positions()[_RUN])
+            if FILE_RUN in feed.positions():
+                self._learn(feed, spool, files, feed.positions()[FILE_RUN])
             if not feed.stopping.is_set() and (run := self._new_run(feed, files)):
                 self._learn(feed, spool, files, run)
-        if self._follow:
-            FileFollower(self._paths[0], self._settings, self._tokenizer).run(feed)
 
     def _read(self, feed: Feed) -> Iterator[Iterator[Document | Reject]]:
         sizes = [total_bytes(path) for path in self._paths]
@@ -79,13 +96,12 @@ class FileSource:
 
     def _new_run(self, feed: Feed, files: list[Array]) -> dict[str, Any] | None:
         """What is new in each file, as the marks before and after it."""
-        marks = [Mark(*mark) for mark in feed.positions().get(MARKS, [])]
-        stretches = []
+        marks, stretches = set(marks_in(feed)), []
         for entries in files:
-            learned = max((mark for mark in marks if _begins_with(entries, mark)), default=Mark())
+            learned = _longest_mark(entries, marks)
             if len(entries) > learned.records and not (self._follow and learned.records):
-                marks.append(Mark(len(entries), int(entries["digest"].sum())))
-                stretches.append((learned, marks[-1]))
+                marks.add(whole := Mark(len(entries), int(entries["digest"].sum())))
+                stretches.append((learned, whole))
         if not stretches:
             if not self._follow and not any(map(len, files)):
                 raise InvalidInputError("The input holds no records.")
@@ -136,10 +152,10 @@ class FileSource:
             batch = copy(batch)
             batch.visit = msgspec.structs.replace(step.visit, ends_run=number == len(steps))
             batch.slice_width, batch.keeps_history_whole = width, not self._follow
-            batch.positions = {_RUN: run | {"steps": number, "width": width}}
+            batch.positions = {FILE_RUN: run | {"steps": number, "width": width}}
             if number == len(steps):
-                marks = [Mark(*mark) for mark in feed.positions().get(MARKS, [])]
-                batch.positions = {_RUN: None, MARKS: marks + [after for _, after in stretches]}
+                marks = marks_in(feed) + [after for _, after in stretches]
+                batch.positions = {FILE_RUN: None, MARKS: marks}
             feed.put(batch)
             self._report("learning", done, total)
 
@@ -156,6 +172,12 @@ class FileSource:
         refused = entries["rejected"] | (undated & (~undated & ~entries["rejected"]).any())
         entries, refused = entries[before.records :], refused[before.records :]
         return entries[~refused], entries[refused]
+
+
+def _longest_mark(entries: Array, marks: set[Mark]) -> Mark:
+    sums = entries["digest"].cumsum()
+    lengths = {mark.records for mark in marks if 0 < mark.records <= len(sums)}
+    return max(marks & {Mark(length, int(sums[length - 1])) for length in lengths}, default=Mark())
 
 
 def _begins_with(entries: Array, mark: Mark) -> bool:

@@ -4,7 +4,7 @@ import math
 import os
 from array import array
 from collections.abc import Iterable
-from typing import BinaryIO
+from typing import IO
 
 import msgspec
 import numpy as np
@@ -38,12 +38,13 @@ def fingerprint(record: Document | Reject) -> tuple[bytes, int]:
 
 
 class Spool:
-    def __init__(self, file: BinaryIO) -> None:
+    def __init__(self, file: IO[bytes]) -> None:
         self._file = file
 
     def add(self, records: Iterable[Document | Reject]) -> Array:
         """Park records, and return an entry for each."""
-        sizes, origin_sizes, times, digests, rejected = (array(kind) for kind in "iidQb")
+        sizes, origin_sizes, digests, rejected = (array(kind) for kind in "iiQb")
+        times = array("d")
         start, write = self._file.tell(), self._file.write
         for record in records:
             encoded, digest = fingerprint(record)
