@@ -1,0 +1,1 @@
+"""Benchmarks: `python -m benchmarks [NAMES]`. They are not part of the wheel."""
