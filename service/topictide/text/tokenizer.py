@@ -5,7 +5,7 @@ from functools import cache
 
 import numpy as np
 
-from topictide.arrays import Bools, Ints, Longs
+from topictide.arrays import Bools, Bytes, Ints, Longs
 from topictide.document import Document
 from topictide.errors import InvalidInputError
 from topictide.text import scan, screening, tally
@@ -36,7 +36,7 @@ class Tokenizer:
                 )
         self._own = frozenset(map(normalise, stop_words))
         # In text, "covid-19" can only be met as "covid".
-        pieces, _, _ = _split([_cleaned(word, self._is_turkish) for word in stop_words])
+        pieces, _, _ = _split(*scan.join([_cleaned(word, self._is_turkish) for word in stop_words]))
         self.own_stop_words = sorted(self._own.union(stop_words, pieces.strings()))
         everywhere = NUMERALS.union(self.own_stop_words)
         of_model = everywhere.union(*(known[code] for code in self._languages))
@@ -45,11 +45,12 @@ class Tokenizer:
             [of_model, frozenset(), *(words | everywhere for words in known.values())]
         )
 
-    def count(self, documents: Sequence[Document], texts: Sequence[bytes] = ()) -> Counts:
+    def count(self, documents: Sequence[Document], texts: list[bytes] | None = None) -> Counts:
         """`texts` is `utf8_texts(documents)`, from a caller that needs them too."""
-        sources = list(texts) or utf8_texts(documents)
+        texts = texts or utf8_texts(documents)
+        sources, joined = list(texts), scan.join(texts)
         lists = np.zeros(len(documents), np.int32)  # each is _MODEL_LIST so far
-        suspects = screening.suspects(*scan.join(sources)).tolist()
+        suspects = screening.suspects(*joined).tolist()
         for d, document in enumerate(documents):
             if document.tokens is not None:
                 sources[d], lists[d] = self._encode_tokens(document.tokens), _NO_LIST
@@ -62,7 +63,7 @@ class Tokenizer:
                 lists[d], turkish = self._list_numbers.get(code, _MODEL_LIST), code == "tr"
             if suspects[d] or turkish:
                 sources[d] = _cleaned(text, turkish)
-        words, numbers, firsts = _split(sources)
+        words, numbers, firsts = _split(*(joined if sources == texts else scan.join(sources)))
         used, indptr, indices, values = tally.count(
             numbers, firsts, self._stop_words.find(words), self._stopped, lists
         )
@@ -106,8 +107,7 @@ def _stop_table(lists: list[frozenset[str]]) -> tuple[WordTable, Bools]:
     return table, stopped
 
 
-def _split(sources: list[bytes]) -> tuple[WordList, Ints, Longs]:
+def _split(source: Bytes, lengths: Longs) -> tuple[WordList, Ints, Longs]:
     """The distinct words, each token's number among them, and each document's first token."""
-    source, lengths = scan.join(sources)
     starts, sizes, firsts = scan.split(source, lengths, scan.character_classes())
     return *tally.distinct(source, starts, sizes), firsts
