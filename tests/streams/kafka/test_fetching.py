@@ -1,4 +1,5 @@
 import random
+import tracemalloc
 
 import pytest
 from kafka.errors import CorruptRecordError
@@ -6,7 +7,8 @@ from kafka.record import MemoryRecords
 from kafka.record.default_records import DefaultRecordBatch
 
 from tests.streams.kafka.packing import fetched, pack
-from topictide.streams.kafka.fetching import unpack
+from topictide.streams.kafka import fetching
+from topictide.streams.kafka.fetching import BatchTooLargeError, unpack
 
 
 def random_records(rng, with_headers=True):
@@ -43,6 +45,26 @@ def test_a_wrong_checksum_ends_the_fetch_before_that_batch():
     fetch = fetched(b"".join(batches).replace(b"value 1", b"value !"))
     assert (len(fetch.batches), fetch.next_fetch_offset) == (1, 1)
     assert isinstance(fetch.damage, CorruptRecordError)
+
+
+@pytest.mark.parametrize("codec", [1, 3, 4])
+def test_a_compression_bomb_is_refused_before_it_is_unpacked(monkeypatch, codec):
+    monkeypatch.setattr(fetching, "UNPACKED_BYTES", 1 << 20)
+    (batch,) = fetched(pack([(1, None, bytes(20 << 20), [])], codec=codec)).batches
+    tracemalloc.start()
+    try:
+        with pytest.raises(BatchTooLargeError):
+            unpack(batch)
+        assert tracemalloc.get_traced_memory()[1] < 5 << 20
+    finally:
+        tracemalloc.stop()
+
+
+def test_a_batch_of_too_many_records_is_refused(monkeypatch):
+    monkeypatch.setattr(fetching, "UNPACKED_RECORDS", 2)
+    assert len(unpack(DefaultRecordBatch(pack([(1, None, b"", [])] * 2)))) == 2
+    with pytest.raises(BatchTooLargeError):
+        unpack(DefaultRecordBatch(pack([(1, None, b"", [])] * 3)))
 
 
 def test_mangled_records_are_refused_or_stay_within_their_batch():

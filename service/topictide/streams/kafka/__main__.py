@@ -27,9 +27,10 @@ def main() -> None:
     settings, positions = news.recv()
     threading.Thread(target=_exit_with_parent, args=(news,), daemon=True).start()
     link = Link(batches, news)
-    gc.freeze()
     try:
-        Reader(settings, positions, link).run()
+        reader = Reader(settings, positions, link)
+        gc.freeze()
+        reader.run()
     except Exception as error:
         link.fail(error)
     os._exit(1)

@@ -5,12 +5,17 @@ damaged batch it also spins, without naming the partition. So `Fetch` takes the 
 `Fetcher.PartitionRecords`; connections, leaders, sessions and positions remain the library's.
 """
 
+import gzip
+import io
 from collections.abc import Callable, Iterator
 from typing import Any
 
+import lz4.frame  # type: ignore[import-untyped]
 import numpy as np
+import zstandard
 from kafka import KafkaConsumer, TopicPartition
 from kafka.errors import CorruptRecordError
+from kafka.record.default_records import DefaultRecordBatch
 
 from topictide.arrays import Bytes, Longs
 from topictide.compiled import inlined, kernel
@@ -23,6 +28,21 @@ Row = tuple[int, int, bytes | None, bytes | None]
 LARGEST_SHARE = 1 << 20
 _SHARED_BYTES = 20 << 20
 _FETCH_BYTES = 8 << 20
+
+UNPACKED_BYTES, UNPACKED_RECORDS = 64 << 20, 500_000  # of one record batch
+_PIECE_BYTES = 1 << 16
+# kafka-python decompresses without a limit. That is safe only for Snappy, at most 22-fold.
+_DECOMPRESSORS: dict[int, Callable[[io.BytesIO], Any]] = {
+    DefaultRecordBatch.CODEC_GZIP: gzip.open,
+    DefaultRecordBatch.CODEC_LZ4: lz4.frame.open,
+    DefaultRecordBatch.CODEC_ZSTD: lambda packed: zstandard.ZstdDecompressor().stream_reader(
+        packed, read_across_frames=True
+    ),
+}
+
+
+class BatchTooLargeError(Exception):
+    """A record batch unpacks to more than UNPACKED_BYTES or UNPACKED_RECORDS."""
 
 
 def fetch_share(partitions: int) -> int:
@@ -112,13 +132,13 @@ def unpack(batch: Any) -> list[Row]:
     """The records of one of a `Fetch`'s batches."""
     if isinstance(batch, _OldBatch):
         return batch.rows
-    iter(batch)  # decompresses
-    data = bytes(batch._buffer)
+    data = _decompressed(batch)
     if not 0 <= batch.records_count <= len(data):
         raise CorruptRecordError("its count of records is wrong")
+    if len(data) > UNPACKED_BYTES or batch.records_count > UNPACKED_RECORDS:
+        raise BatchTooLargeError
     fields = np.empty((batch.records_count, 6), np.int64)
-    starts = batch._pos, batch.base_offset, batch.first_timestamp
-    if not _scan(np.frombuffer(data, np.uint8), *starts, fields):
+    if not _scan(np.frombuffer(data, np.uint8), batch.base_offset, batch.first_timestamp, fields):
         raise CorruptRecordError("its records overrun their lengths")
     if batch.timestamp_type == batch.LOG_APPEND_TIME:
         fields[:, 1] = batch.max_timestamp
@@ -126,8 +146,24 @@ def unpack(batch: Any) -> list[Row]:
         (offset, time, data[start:end], None)
         if end >= start
         else (offset, time, None, data[key_start:key_end])
-        for offset, time, key_start, key_end, start, end in fields.tolist()
+        for offset, time, key_start, key_end, start, end in zip(*fields.T.tolist(), strict=True)
     ]
+
+
+def _decompressed(batch: Any) -> bytes:
+    """A batch's records, cut off just past UNPACKED_BYTES where its codec allows."""
+    decompressor = _DECOMPRESSORS.get(batch.compression_type)
+    if decompressor is None:
+        iter(batch)  # decompresses Snappy
+    data = bytes(memoryview(batch._buffer)[batch._pos :])
+    if decompressor is None:
+        return data
+    pieces, size = [], 0
+    with decompressor(io.BytesIO(data)) as stream:
+        while size <= UNPACKED_BYTES and (piece := stream.read(_PIECE_BYTES)):
+            pieces.append(piece)
+            size += len(piece)
+    return b"".join(pieces)
 
 
 @inlined
@@ -144,8 +180,9 @@ def _varint(data: Bytes, at: int) -> tuple[int, int]:
 
 
 @kernel
-def _scan(data: Bytes, at: int, base_offset: int, base_time: int, fields: Longs) -> bool:
+def _scan(data: Bytes, base_offset: int, base_time: int, fields: Longs) -> bool:
     """Fill in each record's offset and time, and the bounds of its key and value."""
+    at = 0
     for record in range(len(fields)):
         length, at = _varint(data, at)
         if not 0 <= length <= len(data) - at:

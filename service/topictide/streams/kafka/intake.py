@@ -6,7 +6,12 @@ from typing import Any
 
 from kafka import TopicPartition
 
-from topictide.streams.kafka.fetching import fetch_share
+from topictide.streams.kafka.fetching import (
+    UNPACKED_BYTES,
+    UNPACKED_RECORDS,
+    BatchTooLargeError,
+    fetch_share,
+)
 from topictide.streams.kafka.lane import PATIENCE_SECONDS, Lane
 from topictide.streams.kafka.merge import HELD_BYTES, held_bytes
 from topictide.streams.kafka.positions import label
@@ -43,7 +48,13 @@ class Intake:
         found = []
         for lane in self._lanes.values():
             place = f"{label(lane.partition)} at offset {lane.opened}"
-            if lane.damage:
+            if isinstance(lane.damage, BatchTooLargeError):
+                found.append(
+                    f"The record batch in {place} unpacks to over {UNPACKED_BYTES >> 20} MB or "
+                    f"{UNPACKED_RECORDS:,} records, so that partition waits. Give the batch up "
+                    "with kafka-delete-records, and send its records in smaller batches."
+                )
+            elif lane.damage:
                 found.append(
                     f"The record batch in {place} cannot be read ({type(lane.damage).__name__}), "
                     "so that partition waits. Make a sound replica the leader, or give the batch "

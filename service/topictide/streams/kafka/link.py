@@ -3,8 +3,6 @@
 import queue
 import threading
 import traceback
-from collections.abc import Callable
-from concurrent.futures import Future, ThreadPoolExecutor
 from multiprocessing.connection import Connection
 from typing import Any
 
@@ -17,21 +15,21 @@ class Link:
 
     def __init__(self, batches: Connection, news: Connection) -> None:
         self._batches, self._news = batches, news
-        self._outgoing: queue.Queue[Future[Batch]] = queue.Queue(1)
-        self._maker = ThreadPoolExecutor(1)
+        self._outgoing: queue.Queue[Batch | Exception] = queue.Queue(1)
         self._lock = threading.Lock()
         self._problems: dict[str, list[str]] = {}
         threading.Thread(target=self._send_batches, daemon=True).start()
 
-    def hand_on(self, make: Callable[[], Batch]) -> None:
-        """Make a batch and send it. Tokenising frees the GIL, so decoding goes on meanwhile."""
-        self._outgoing.put(self._maker.submit(make))
+    def hand_on(self, batch: Batch) -> None:
+        self._outgoing.put(batch)
 
     def fail(self, error: Exception) -> None:
         """Send the error that ends the reading, after every batch before it."""
-        failure: Future[Batch] = Future()
-        failure.set_exception(error)
-        self._outgoing.put(failure)
+        if not isinstance(error, TopictideError):
+            # Its message might quote a document, so only its kind and place are told.
+            place = traceback.extract_tb(error.__traceback__)[-1]
+            error = RuntimeError(f"{type(error).__name__} at {place.filename}:{place.lineno}")
+        self._outgoing.put(error)
         self._outgoing.join()
 
     def report_ends(self, ends: dict[Any, int]) -> None:
@@ -48,16 +46,5 @@ class Link:
 
     def _send_batches(self) -> None:
         while True:
-            self._batches.send(_outcome(self._outgoing.get()))
+            self._batches.send(self._outgoing.get())
             self._outgoing.task_done()
-
-
-def _outcome(future: Future[Batch]) -> Batch | Exception:
-    try:
-        return future.result()
-    except TopictideError as error:
-        return error
-    except Exception as error:
-        # Its message might quote a document, so only its kind and place are told.
-        place = traceback.extract_tb(error.__traceback__)[-1]
-        return RuntimeError(f"{type(error).__name__} at {place.filename}:{place.lineno}")

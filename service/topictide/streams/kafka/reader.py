@@ -1,6 +1,7 @@
 """The reader process's loop: poll, decode, merge, tokenise, hand on."""
 
 import contextlib
+import gc
 import sys
 import time
 from typing import NoReturn
@@ -9,7 +10,7 @@ from kafka import TopicPartition
 from kafka.errors import LogTruncationError, OffsetOutOfRangeError
 
 from topictide.document import Document, Reject
-from topictide.engine.batch import Batch, make_batch
+from topictide.engine.batch import batch_of
 from topictide.errors import InvalidInputError
 from topictide.settings import Settings
 from topictide.streams.decoder import Decoder, RegistryUnavailableError
@@ -81,6 +82,7 @@ class Reader:
             survey.watch(report_survey)
             while True:
                 self._release(self._gather(survey, intake, lanes), survey, lanes)
+                gc.collect()  # kafka-python leaves spent responses in reference cycles
 
     def _gather(self, survey: Survey, intake: Intake, lanes: list[Lane]) -> Pending:
         pending, due, wait = Pending(), 0.0, 0.0
@@ -127,26 +129,18 @@ class Reader:
         self._hand_on(pending.items, Adjustment(moves))
 
     def _hand_on(self, items: list[Item], change: Adjustment) -> None:
-        positions = {}
+        if not change.positions:
+            return
+        batch = batch_of(items, self._tokenizer)  # first, so that a fault here moves no position
+        batch.lost_offsets, batch.notices = change.lost_offsets, change.notices
         for partition, position in change.positions.items():
             if position is None:
                 del self._positions[partition]
             else:
                 position = position | {"unread": True} if self._unread else position
                 self._positions[partition] = position
-            positions[f"kafka/{label(partition)}"] = position
-
-        def make() -> Batch:
-            batch = make_batch([item for item in items if type(item) is Document], self._tokenizer)
-            if len(batch) < len(items):
-                batch.rejects = [item for item in items if type(item) is Reject]
-                batch.tombstones = [item for item in items if type(item) is str]
-            batch.positions = positions
-            batch.lost_offsets, batch.notices = change.lost_offsets, change.notices
-            return batch
-
-        if positions:
-            self._link.hand_on(make)
+            batch.positions[f"kafka/{label(partition)}"] = position
+        self._link.hand_on(batch)
 
     def _decode(self, payload: bytes, origin: str, moment: float) -> Document | Reject:
         try:
