@@ -10,8 +10,9 @@ cp tools/image/levels.sh tools/image/topictide tools/image/health.py "$home/imag
 
 # For named levels, and not for the builder's own processor, so that other machines can load them.
 for level in $(sh tools/image/levels.sh); do
-    NUMBA_CPU_NAME=$level NUMBA_CPU_FEATURES='' NUMBA_CACHE_DIR="$home/kernels/$level" \
-        "$home/bin/python" tools/main_job.py
+    export NUMBA_CPU_NAME="$level" NUMBA_CPU_FEATURES='' NUMBA_CACHE_DIR="$home/kernels/$level"
+    "$home/bin/python" tools/main_job.py
+    "$home/bin/python" tools/image/warm_kafka.py
 done
 chmod -R a+rX "$home/kernels"
 find "$home/kernels" -type f -exec cat {} + | cksum | tr -cd 0-9 >"$home/kernels/sum"
