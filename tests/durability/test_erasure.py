@@ -1,5 +1,3 @@
-import random
-import re
 import socket
 
 import numpy as np
@@ -9,6 +7,7 @@ from tests.durability.states import (
     checkpoints_of,
     encoded,
     files_holding,
+    learned,
     query,
     status_of,
     wait_for_records,
@@ -72,20 +71,22 @@ def test_forget_takes_a_held_documents_words_out_of_the_checkpoints(tmp_path):
         assert not stays_in_checkpoints(state, "letter")
 
 
-def test_no_copy_stays_in_pages_that_have_been_split_and_merged(tmp_path, in_process):
-    state, rng, sent = tmp_path / "state", random.Random(0), 0
-    client = in_process(state, topics=8, slice="1h", checkpoint_seconds=0.02).client()
-    for day in range(12):
-        rows = records(400, 1, first_day=day)
-        for number, row in enumerate(rows, sent):
-            text = f"#{number:07}# {row.pop('text')[: rng.randrange(20, 200)]} #{number:07}#"
-            row |= {"id": str(number), "text" if number % 5 else "body": text}
-        client.ingest(records=encoded(rows))
-        wait_for_records(client, sent := sent + 400)
-        client.forget(*map(str, rng.sample(range(sent), sent // 10)))
-    client.forget(*map(str, range(sent)))
-    files = (path for path in state.rglob("*") if path.is_file())
-    assert not [found for path in files for found in re.findall(rb"#\d{7}#", path.read_bytes())]
+@pytest.mark.parametrize("when", ["on forget", "hourly"])
+def test_a_copy_in_the_spare_room_of_a_page_is_erased(tmp_path, cli, monkeypatch, when):
+    """SQLite leaves such a copy of one moved row in thousands, so this one is planted."""
+    state, path = tmp_path / "state", write_jsonl(tmp_path / "in.jsonl", [*records(40), REJECT])
+    cli("fit", path, "--state", state, "--topics", "4")
+    ((page,),) = query(state, "SELECT rootpage FROM sqlite_master WHERE name = 'rejects'")
+    with (state / "state.sqlite").open("r+b") as file:
+        file.seek((page - 1) * query(state, "PRAGMA page_size")[0][0] + 200)
+        file.write(b"a stale copy")
+    if when == "hourly":
+        monkeypatch.setattr("topictide.engine.writer._REWRITE_SECONDS", 0)
+    before = learned(state)
+    command = ["fit", path] if when == "hourly" else ["forget", "other"]
+    assert cli(*command, "--state", state).code == 0
+    assert not files_holding(state, "a stale copy")
+    assert learned(state) == before
 
 
 def test_text_expires(tmp_path, cli, in_process, refusing_address):

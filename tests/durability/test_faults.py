@@ -86,8 +86,9 @@ def test_the_last_state_serves_on_a_full_disk(tmp_path, small_disk, serve):
     eventually(lambda: client.status().committed_documents == 200)
     answer = client.infer(text_about("sport"))
 
+    eventually(lambda: not (state / "state.sqlite-wal").stat().st_size)  # or it would give room
     fill(small_disk)
-    write_jsonl(path, records(5000))
+    write_jsonl(tmp_path / "longer.jsonl", records(5000)).replace(path)
     for _ in ("running", "after a crash"):
         assert "is full" in eventually(lambda client=client: problems(client).get("storage"))
         assert service.metrics()["topictide_problem{storage}"] == 1
@@ -127,7 +128,7 @@ def test_learning_waits_while_nothing_can_be_written(tmp_path, serve):
     wait_for_records(client, 200)
     limits = resource.prlimit(service.popen.pid, resource.RLIMIT_FSIZE)
     resource.prlimit(service.popen.pid, resource.RLIMIT_FSIZE, (8192, limits[1]))
-    write_jsonl(path, records(300))
+    write_jsonl(tmp_path / "longer.jsonl", records(300)).replace(path)
     eventually(lambda: "storage" in problems(client))
     assert client.status().documents == 200
     assert client.infer(text_about("sport")).results[0].known_tokens == 20

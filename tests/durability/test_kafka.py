@@ -97,17 +97,20 @@ def test_results_reach_their_topics_and_a_tombstone_erases(tmp_path, kafka, serv
 
 
 def test_infer_answers_while_the_broker_is_down(own_state, local_kafka, serve):
-    topic, before = local_kafka.create_topic(), status_of(own_state).documents
-    local_kafka.produce(topic, records(50, 1, first_day=10))
-    local_kafka.node.stop()
-    try:
-        service = serve(*flags(own_state, local_kafka, topic))
-        client = service.client()
-        eventually(lambda: "kafka" in problems(client))
-        assert client.infer(text_about("sport")).results[0].known_tokens == 20
-        assert service.metrics()["topictide_problem{kafka}"] == 1
-        ready = service.get("/readyz")
-        assert (ready.status, json.loads(ready.text)["problems"][0]["component"]) == (200, "kafka")
-    finally:
-        local_kafka.node.start()
-    eventually(lambda: client.status().documents == before + 50 and not problems(client))
+    topic, expected, service = local_kafka.create_topic(), status_of(own_state).documents, None
+    for outage in range(2):  # at the start, and then under a running service
+        local_kafka.produce(topic, without_ids(records(50, 1, first_day=10 + outage)))
+        expected += 50
+        local_kafka.node.stop()
+        try:
+            service = service or serve(*flags(own_state, local_kafka, topic))
+            client = service.client()
+            eventually(lambda client=client: "kafka" in problems(client))
+            assert client.infer(text_about("sport")).results[0].known_tokens == 20
+            assert service.metrics()["topictide_problem{kafka}"] == 1
+            ready = service.get("/readyz")
+            assert ready.status == 200
+            assert json.loads(ready.text)["problems"][0]["component"] == "kafka"
+        finally:
+            local_kafka.node.start()
+        eventually(lambda c=client, n=expected: c.status().documents == n and not problems(c))

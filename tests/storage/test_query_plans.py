@@ -2,8 +2,8 @@ import re
 import sqlite3
 from contextlib import closing
 
-from tests.durability.states import encoded, story, wait_for_records, with_rare_words
-from tests.support.service import running
+from tests.durability.states import encoded, query, story, wait_for_records, with_rare_words
+from tests.support.service import eventually, running
 from topictide.storage.database import Database
 
 # These do not grow with the history. The outbox is read from its start, up to a limit.
@@ -22,11 +22,14 @@ def test_the_writer_scans_no_table_that_grows(tmp_path, monkeypatch):
     rows = with_rare_words(story(days=12), 400)
     with running(state, topics=5, full_slices=4, max_words=150, checkpoint_seconds=0.01) as service:
         client = service.client()
+        eventually(lambda: query(state, "SELECT 1 FROM facts WHERE name = 'rewritten_at'"))
         statements.clear()
         for first in range(0, len(rows), 120):
             client.ingest(records=encoded([*rows[first : first + 120], {"id": "bad"}]))
             wait_for_records(client, (first // 120 + 1) * 121)
-        client.forget("bad")
+        with service.engine.writer() as writer:
+            writer.intake.forget({"bad"})  # as a tombstone does
+            writer.publish(commit=True)
 
     shapes = {re.sub(r"[\d.]+|'[^']*'", "?", each): each for each in statements}
     asked = [each for each in shapes.values() if re.match(r"SELECT|UPDATE|DELETE", each)]

@@ -59,7 +59,7 @@ class Editor:
                 )
                 connection.execute("DELETE FROM labels WHERE label = '' AND NOT pinned")
                 protected = connection.execute("SELECT topic_id FROM labels").fetchall()
-            writer.learner.roster.protected = frozenset(row[0] for row in protected)
+            writer.learner.roster.protect([row[0] for row in protected])
         return pb.UpdateTopicResponse(topic=reader.get_topic(asking).topic)
 
     def replay_rejects(self, _: pb.ReplayRejectsRequest) -> pb.ReplayRejectsResponse:
@@ -78,6 +78,7 @@ class Editor:
             writer.publish(commit=True)
             erased = writer.erased
             writer.publish(commit=True)
+            writer.rewrite_text()
         if not self._engine.database.empty_log():
             raise OverloadedError(
                 "The text is erased, but a reader keeps it in the log. Try again."

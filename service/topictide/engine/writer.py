@@ -6,12 +6,14 @@ import sqlite3
 import time
 from collections import deque
 from collections.abc import Callable, Mapping, Sequence
+from contextlib import suppress
 
 from topictide.engine import options, outbox
 from topictide.engine.batch import TEXT
 from topictide.engine.intake import Intake, Pending
 from topictide.engine.progress import Progress, decode_progress
 from topictide.engine.snapshot import Committed, Shelf, Snapshot
+from topictide.errors import OverloadedError
 from topictide.model.learner import Learner
 from topictide.model.roster import Event
 from topictide.settings import Settings
@@ -26,6 +28,7 @@ log = logging.getLogger(__name__)
 FILE_RUN = "file-run"  # names the position of a file run that has not ended
 _DEFAULT_THREADS = 8  # at most; a step has too few documents for more
 _READER_SECONDS = 30  # for which a version's history stays readable after it is replaced
+_REWRITE_SECONDS = 3600
 
 
 def committed_of(commit: commits.Commit) -> Committed:
@@ -64,6 +67,7 @@ class Writer:
         self._published: deque[tuple[float, int]] = deque(
             [(time.monotonic(), self.committed.version)]
         )
+        self._changes_rewritten = -1  # the connection's count of changes at the last rewrite
         self._take_up_history()
         changed = words != len(self.learner.vocabulary)
         if saved:
@@ -90,7 +94,7 @@ class Writer:
             history = History(connection, version)
             rows = history.select("key, id, stored_at, excerpt", "candidates")
             self.intake.excerpts = {key: Excerpt(*excerpt) for key, *excerpt in rows}
-            self.learner.roster.protected = frozenset(history.labels())
+            self.learner.roster.protect(history.labels())
             if kept := commits.listed(connection):
                 self.holds_old_text = self._leaves_text(committed_of(kept[-1]))
 
@@ -178,7 +182,19 @@ class Writer:
                 self.intake.excerpts[key] = excerpt._replace(text=None)
         with self._database.writing() as connection:
             erasure.expire(connection, before, now - settings.text_retention_days * 86_400, now)
+            changed = connection.total_changes != self._changes_rewritten
+            due = abs(now - fact(connection, "rewritten_at", 0)) > _REWRITE_SECONDS
+        if changed and due:
+            with suppress(OverloadedError):  # it needs more room than learning does
+                self.rewrite_text()
         self._database.empty_log()
+
+    def rewrite_text(self) -> None:
+        with self._database.writing() as connection:
+            erasure.rewrite_text(connection)
+            set_fact(connection, "rewritten_at", time.time())
+            changes = connection.total_changes
+        self._changes_rewritten = changes
 
     def _record_messages(self, recorder: Recorder, now: float) -> None:
         settings, pending = self.intake.settings, self.intake.pending

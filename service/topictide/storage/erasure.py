@@ -34,3 +34,16 @@ def expire(
     if connection.execute(query, (rejects_before,)).rowcount:
         log.warning("Dropped dead letters that could not be sent within the retention limit.")
     connection.execute("DELETE FROM requests WHERE stored_at < ?", (now - _REQUEST_SECONDS,))
+
+
+def rewrite_text(connection: sqlite3.Connection) -> None:
+    """Write the tables that hold text afresh.
+
+    SQLite overwrites a row that is erased, but not always a copy that it left in the spare room of
+    a page when it moved the row earlier. It does overwrite all the pages of an emptied table.
+    """
+    for table in (*_TEXT_COLUMNS, "inbox", "outbox"):
+        connection.execute(f"CREATE TABLE moving AS SELECT * FROM {table} ORDER BY rowid")
+        connection.execute(f"DELETE FROM {table}")
+        connection.execute(f"INSERT INTO {table} SELECT * FROM moving ORDER BY rowid")
+        connection.execute("DROP TABLE moving")
