@@ -1,9 +1,13 @@
 import gzip
 import json
 import os
+from contextlib import ExitStack
+from itertools import count
 from pathlib import Path
 
 import pytest
+
+from tests.support.engines import opened
 
 pytest_plugins = ["tests.support.kafka", "tests.support.service"]
 
@@ -20,3 +24,13 @@ def corpus():
             return [r for r in map(json.loads, lines) if since <= r["timestamp"] < until]
 
     return read
+
+
+@pytest.fixture
+def new_model(tmp_path):
+    """new_model(**settings) is an engine on a new state, open until the test ends."""
+    numbers = count()
+    with ExitStack() as stack:
+        yield lambda **settings: stack.enter_context(
+            opened(tmp_path / f"model-{next(numbers)}", **settings)
+        )

@@ -1,4 +1,4 @@
-"""Errors meant for users. A message gives the cause and the way out, and never a document's text."""
+"""Errors meant for users. A message gives the cause and the way out, never a document's text."""
 
 
 class TopictideError(Exception):

@@ -44,6 +44,8 @@ class Calendar:
             return UNDATED, UNDATED
         day = datetime.fromtimestamp(min(moment, LATEST - 1) // 1, self._zone).date()
         first, following = self._days_around(day)
+        if moment >= self._midnight(following):  # clocks went back across midnight
+            first, following = self._days_around(following)
         start, end = self._midnight(first), self._midnight(following)
         if self._unit in ("m", "h"):
             start += int((moment - start) // self.seconds) * self.seconds

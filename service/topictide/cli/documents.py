@@ -28,7 +28,7 @@ Input = Annotated[
 ]
 
 
-@with_settings(*TARGET, ZONE)
+@with_settings(*TARGET)
 def mixture(
     settings: "Settings",
     text: Annotated[list[str], typer.Argument(metavar="TEXT...", help="The text.")],

@@ -7,7 +7,6 @@ import typer
 from topictide.cli.moments import Clock
 from topictide.cli.options import (
     TARGET,
-    ZONE,
     AsKnownThen,
     Json,
     OneTopic,
@@ -30,7 +29,7 @@ _BAR_WIDTH = 30
 _TOPICS_A_SLICE = 5
 
 
-@with_settings(*TARGET, ZONE)
+@with_settings(*TARGET)
 def events(
     settings: "Settings",
     topic: OneTopic = None,
@@ -80,7 +79,7 @@ def event_line(event: "pb.Event", clock: Clock) -> str:
     )
 
 
-@with_settings(*TARGET, ZONE)
+@with_settings(*TARGET)
 def slices(
     settings: "Settings", since: Since = None, until: Until = None, as_json: Json = False
 ) -> None:
@@ -100,7 +99,7 @@ def slices(
     return show_table(["Slice", ">Documents", "Largest topics"], rows)
 
 
-@with_settings(*TARGET, ZONE)
+@with_settings(*TARGET)
 def timeline(
     settings: "Settings",
     topic_id: TopicId,
@@ -130,7 +129,7 @@ def timeline(
     return show_table(["Slice", ">Documents", ">Share", ">95% interval", ""], rows)
 
 
-@with_settings(*TARGET, ZONE)
+@with_settings(*TARGET)
 def word(
     settings: "Settings",
     word: Annotated[str, typer.Argument(help="The word, in any case.")],
@@ -177,7 +176,7 @@ def word(
     )
 
 
-@with_settings(*TARGET, ZONE)
+@with_settings(*TARGET)
 def changes(
     settings: "Settings",
     before: Annotated[str | None, time_flag("In the first slice. Default: the one before")] = None,

@@ -20,7 +20,7 @@ def printable(text: str) -> str:
 
 
 def show(*lines: str) -> None:
-    encoding = sys.stdout.encoding
+    encoding = sys.stdout.encoding or "utf-8"
     text = "\n".join(map(printable, lines))
     print(text.encode(encoding, "replace").decode(encoding), flush=True)
 

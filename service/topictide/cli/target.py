@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from contextlib import contextmanager
+from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -42,9 +43,9 @@ class Target(Client):
         )
         self.settings = settings
 
-    @property
+    @cached_property
     def clock(self) -> Clock:
-        return Clock(self.settings.timezone)
+        return Clock(self.status().timezone)
 
 
 class LocalTarget(Target):

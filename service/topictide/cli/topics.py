@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 import typer
 
 from topictide.cli.moments import Clock
-from topictide.cli.options import TARGET, ZONE, AsKnownThen, At, Json, TopicId, Words, with_settings
+from topictide.cli.options import TARGET, AsKnownThen, At, Json, TopicId, Words, with_settings
 from topictide.cli.output import counted, plain, show, show_json, show_table, sparkline
 
 if TYPE_CHECKING:
@@ -14,13 +14,13 @@ if TYPE_CHECKING:
     from topictide_client.v1 import topic_service_pb2 as pb
 
 
-@with_settings(*TARGET, ZONE)
+@with_settings(*TARGET)
 def status(settings: "Settings", as_json: Json = False) -> None:
     """Show counts, lag and problems."""
     from topictide.cli.target import connect
 
     with connect(settings) as target:
-        now = target.status()
+        now, clock = target.status(), target.clock
     if as_json:
         return show_json(now)
     reasons = ", ".join(f"{count:,} {why}" for why, count in sorted(now.rejected_by_reason.items()))
@@ -34,11 +34,11 @@ def status(settings: "Settings", as_json: Json = False) -> None:
         ("Topics", f"{now.topics:,}"),
         ("Words", f"{now.vocabulary_size:,}"),
         ("Slices", now.slice_width and f"{now.slices:,} of {now.slice_width}"),
-        ("Watermark", now.HasField("watermark") and target.clock.write(now.watermark)),
+        ("Watermark", now.HasField("watermark") and clock.write(now.watermark)),
         ("Perplexity", now.perplexity and f"{now.perplexity:,.0f}"),
         ("Unknown words", now.unknown_word_rate and f"{now.unknown_word_rate:.1%}"),
         ("Model version", str(now.model_version)),
-        ("Last commit", now.checkpoint_time.seconds and target.clock.write(now.checkpoint_time)),
+        ("Last commit", now.checkpoint_time.seconds and clock.write(now.checkpoint_time)),
         *((f"{p.topic}/{p.partition}", f"at {p.offset:,}, lag {p.lag:,}") for p in now.partitions),
         *((f"Problem ({problem.component})", problem.message) for problem in now.problems),
         *(("Notice", notice) for notice in now.notices),
@@ -46,7 +46,7 @@ def status(settings: "Settings", as_json: Json = False) -> None:
     return show_table(["", ""], [row for row in rows if row[1]])
 
 
-@with_settings(*TARGET, ZONE)
+@with_settings(*TARGET)
 def topics(
     settings: "Settings",
     words: Words = 10,
@@ -89,7 +89,7 @@ def show_topics(found: Sequence["pb.Topic"], clock: Clock, limit: int | None = N
         show(f"and {counted(len(found) - len(largest), 'smaller topic')}")
 
 
-@with_settings(*TARGET, ZONE)
+@with_settings(*TARGET)
 def topic(
     settings: "Settings",
     topic_id: TopicId,

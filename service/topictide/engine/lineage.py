@@ -65,7 +65,7 @@ def inherit(engine: Engine, old_state: Path) -> dict[int, str]:
 
         writer.publish(commit=True, also=rewrite)
         writer.publish(commit=True)
-        roster.protected = frozenset(topic_id for topic_id, _, _ in labels)
+        roster.protect([topic_id for topic_id, _, _ in labels])
     return {topic.topic_id: topic.label for topic in kept if topic.topic_id not in new_ids}
 
 

@@ -63,6 +63,7 @@ def status_of(snapshot: Snapshot, vitals: Vitals) -> pb.GetStatusResponse:
         vocabulary_size=len(topics.table),
         slice_width=snapshot.settings.slice or "",
         slices=progress.slices,
+        timezone=snapshot.settings.timezone,
         watermark=stamp(progress.watermark),
         checkpoint_time=stamp(committed.time),
         committed_documents=committed.documents,

@@ -14,7 +14,7 @@ class Fading(NamedTuple):
 
 def round_tokens(topics: int) -> float:
     """The text that a round needs before a slice's end may end it."""
-    return 270.0 * topics
+    return 180.0 * topics
 
 
 def memories(half_life: float) -> tuple[Fading, Fading]:

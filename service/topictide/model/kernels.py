@@ -49,16 +49,19 @@ class Schedule(NamedTuple):
 
 
 class Tables(NamedTuple):
-    """The model as the steps see it: its counts are `past * past_scale + own * own_scale`."""
+    """The model as the steps see it: its counts are the sum of three matrices, each scaled."""
 
-    past: Floats
-    past_scale: float
-    past_totals: Doubles  # of the topics alone, without padding
     own: Floats
     own_totals: Doubles
+    recent: Floats
+    recent_scale: float  # 0 while there is no past
+    lasting: Floats
+    lasting_scale: float
+    past_totals: Doubles  # of the last two, scaled; for the topics alone, without padding
     terms: Floats  # 2 x width, for the coming step: likes = counts * terms[0] + terms[1]
     alpha: Floats
     beta: float
+    openness: Doubles  # for each topic, a factor on beta
     words: int
 
 
@@ -170,9 +173,8 @@ def learn(
     task is claimed only once it can start, so a thread that has no core holds nobody up.
     """
     indptr, rows, counts = documents
-    past, past_scale, _, own, own_totals, terms, alpha = tables[:7]
     starts, own_scales, own_weights, sweeps = schedule
-    width = len(alpha)
+    alpha, width = tables.alpha, len(tables.alpha)
     likes = _aligned(_longest(indptr) * width)
     phase_start = 0
     for phase in range(2 * len(own_weights)):
@@ -189,41 +191,20 @@ def learn(
             if not claim(counters, NEXT_TASK, ticket):
                 continue
             if splitting:
-                from_past, from_own = splat(past_scale), splat(own_scales[step])
                 begin = first + task * _DOCUMENTS_PER_TASK
                 for d in range(begin, min(last, begin + _DOCUMENTS_PER_TASK)):
                     start, end = indptr[d], indptr[d + 1]
-                    for i in range(start, end):
-                        row, ahead = (
-                            rows[i] * width,
-                            rows[min(i + _WORDS_AHEAD, len(rows) - 1)] * width,
-                        )
-                        for k in range(0, width, LANES):
-                            prefetch(own, ahead + k)
-                            count = load(own, row + k) * from_own
-                            if past_scale > 0:
-                                prefetch(past, ahead + k)
-                                count = multiply_add(load(past, row + k), from_past, count)
-                            like = multiply_add(count, load(terms, k), load(terms, width + k))
-                            store(likes, (i - start) * width + k, like)
+                    _gather(tables, own_scales[step], rows, start, end, likes)
                     its_shares, its_norms = shares[(start - base) * width :], norms[start - base :]
-                    _settle(
-                        likes,
-                        counts[start:end],
-                        alpha,
-                        sweeps,
-                        0.0,
-                        totals[d],
-                        its_shares,
-                        its_norms,
-                    )
+                    its_counts = counts[start:end]
+                    _settle(likes, its_counts, alpha, sweeps, 0.0, totals[d], its_shares, its_norms)
             elif task < parts:
+                own, weight = tables.own, splat(own_weights[step])
                 for i in range(base, indptr[last]):
                     if (rows[i] & 255) * parts >> 8 != task:
                         continue
                     row, at = rows[i] * width, (i - base) * width
                     whole = splat(norms[i - base] * counts[i])
-                    weight = splat(own_weights[step])
                     for k in range(0, width, LANES):
                         share = load(shares, at + k) * whole
                         store(own, row + k, multiply_add(share, weight, load(own, row + k)))
@@ -232,11 +213,34 @@ def learn(
             else:
                 for d in range(first, last):
                     for k in range(width):
-                        own_totals[k] += own_weights[step] * totals[d, k]
+                        tables.own_totals[k] += own_weights[step] * totals[d, k]
                 set_terms(tables, own_scales[step + 1])
             increment(counters, TASKS_DONE)
         phase_start += tasks
     _wait_for(counters, phase_start)
+
+
+@inlined
+def _gather(
+    tables: Tables, own_scale: float, rows: Ints, start: int, end: int, likes: Floats
+) -> None:
+    """Work out the likes of the words from `start` to `end`."""
+    own, recent, lasting, terms = tables.own, tables.recent, tables.lasting, tables.terms
+    width, has_past = len(tables.alpha), tables.recent_scale > 0
+    from_own = splat(own_scale)
+    from_recent, from_lasting = splat(tables.recent_scale), splat(tables.lasting_scale)
+    for i in range(start, end):
+        row, ahead = rows[i] * width, rows[min(i + _WORDS_AHEAD, len(rows) - 1)] * width
+        for k in range(0, width, LANES):
+            prefetch(own, ahead + k)
+            count = load(own, row + k) * from_own
+            if has_past:
+                prefetch(recent, ahead + k)
+                prefetch(lasting, ahead + k)
+                count = multiply_add(load(recent, row + k), from_recent, count)
+                count = multiply_add(load(lasting, row + k), from_lasting, count)
+            like = multiply_add(count, load(terms, k), load(terms, width + k))
+            store(likes, (i - start) * width + k, like)
 
 
 @kernel
@@ -249,7 +253,7 @@ def set_terms(tables: Tables, own_scale: float) -> None:
     for k in range(topics):
         total = tables.past_totals[k] + own_scale * tables.own_totals[k] + 1
         tables.terms[0, k] = mean / total / smoothed
-        tables.terms[1, k] = tables.beta / smoothed
+        tables.terms[1, k] = tables.openness[k] * tables.beta / smoothed
 
 
 @inlined

@@ -29,7 +29,7 @@ from topictide.text.words import WordList
 WINDOW_DOCUMENTS = 2048
 _WINDOW_ENTRIES = 1_000_000
 _REPLAYS = 6
-_BASELINE_FADE = 0.7
+_ENOUGH_NEWS = 200  # documents; smaller slices are searched for stories together
 _FIRST_MILESTONE = 8
 _SAMPLED_WORDS = 512
 
@@ -46,6 +46,7 @@ class Learner:
         self._window = Window()
         self._random = np.random.default_rng(settings.seed)
         self.front = UNDATED  # the slice that the stream has reached
+        self._news_start = 0  # in the window
         self._holding = True  # the window holds the round's first documents
         self._replays = _REPLAYS
         self._told: Longs = np.empty(0, np.int64)  # rows whose story this round has reported
@@ -80,11 +81,12 @@ class Learner:
     def _end_slice(self) -> None:
         if self.memory.round_tokens < round_tokens(self.memory.topics):
             self._look_for_stories()
+            if len(self._window) - self._news_start >= _ENOUGH_NEWS:
+                self._absorb_news()
             return
         self.settle()
         self.roster.end_round()
-        self.memory.end_round()
-        self._baseline.fade(_BASELINE_FADE)
+        self._baseline.fade(len(self.vocabulary))
         self._holding, self._told = True, np.empty(0, np.int64)
 
     def settle(self) -> None:
@@ -146,7 +148,7 @@ class Learner:
             and len(self._window) >= _FIRST_MILESTONE
         ):
             self._look_for_stories()
-            if self._holding and not shuffled and not self._baseline.documents:
+            if self._holding and not shuffled and not self.memory.has_past:
                 self._replay()  # a young model is worth showing before its first round ends
 
     def _learn_directly(self, lesson: Lesson, row_of: Ints, reading: Reading) -> Rows:
@@ -164,7 +166,7 @@ class Learner:
     def _count_words_in_use(self, documents: Rows) -> None:
         self.memory.own.used[documents.rows] = True
         size = len(self.vocabulary)
-        in_use = self.memory.own.used[:size] | (self._baseline.frequency[:size] > 0.5)
+        in_use = self.memory.own.used[:size] | self._baseline.in_use(size)
         self.memory.words_in_use = int(np.count_nonzero(in_use))
 
     def _close_window(self) -> None:
@@ -172,8 +174,8 @@ class Learner:
         if self._holding:
             self._replay()
             self._record(self._window.lesson.facts["owed"].copy())
-        self._baseline.add(self._distinct(self._window_rows())[0])
-        self._window = Window()
+        self._absorb_news()
+        self._window, self._news_start = Window(), 0
         if not self._holding:
             self._fit_beta()
 
@@ -181,16 +183,26 @@ class Learner:
         counts = self._window.lesson.counts
         return known_rows(counts, self.vocabulary.table.find(counts.words), for_learning=True)
 
-    def _distinct(self, documents: Rows) -> tuple[Rows, Longs]:
-        firsts = np.sort(np.unique(self._window.lesson.facts["content"], return_index=True)[1])
-        return take(documents, firsts), firsts
+    def _news(self) -> tuple[Rows, Array]:
+        """The distinct texts in the window that are not yet part of the baseline."""
+        facts = self._window.lesson.facts
+        firsts = np.sort(np.unique(facts["content"], return_index=True)[1])
+        firsts = firsts[firsts >= self._news_start]
+        return take(self._window_rows(), firsts), facts[firsts]
+
+    def _absorb_news(self) -> None:
+        self._baseline.add(self._news()[0])
+        self._news_start = len(self._window)
 
     def _replay(self) -> None:
         documents = self._window_rows()
         self._count_words_in_use(documents)
-        for _ in range(self._replays):
+        is_young = not self.memory.has_past and len(documents.rows) > 0
+        for replay in range(self._replays):
             shuffled = take(documents, self._random.permutation(len(self._window)))
-            self.memory.learn(shuffled, self._random, "replay")
+            totals = self.memory.learn(shuffled, self._random, "replay")
+            if is_young and replay < min(_REPLAYS, self._replays - 2):
+                self.roster.mend(shuffled, totals)
         self._fit_beta()
 
     def _fit_beta(self) -> None:
@@ -222,15 +234,15 @@ class Learner:
         return self._tally
 
     def _look_for_stories(self) -> None:
-        if not self._baseline.documents or not len(self._window):
+        if self._baseline.is_empty or len(self._window) == self._news_start:
             return
-        documents, places = self._distinct(self._window_rows())
+        documents, news = self._news()
         facts = self._window.lesson.facts
         for story in find_stories(documents, self._baseline, self._told):
             self._told = np.concatenate([self._told, story.rows])
-            slice_start = int(facts["slice"][places[story.documents]].max())
+            slice_start = int(news["slice"][story.documents].max())
             slice_start = min(slice_start, self.front)
-            rows, vectors = self.roster.topic_vectors()
+            rows, vectors = self.roster.topic_vectors(story)
             home = self.roster.home_of(story, rows, vectors)
             if home is not None:
                 self.events += self.roster.burst(home, story, slice_start)
@@ -250,7 +262,7 @@ class Learner:
     def save(self) -> Saved:
         return {name: part.save() for name, part in self._saved_parts().items()} | {
             "random": json.dumps(self._random.bit_generator.state),
-            "scalars": np.array([self.front, self._holding, self._replays]),
+            "scalars": np.array([self.front, self._holding, self._replays, self._news_start]),
             "told": self._told,
         }
 
@@ -258,7 +270,7 @@ class Learner:
         for name, part in self._saved_parts().items():
             part.load(saved[name])
         self._random.bit_generator.state = json.loads(str(saved["random"]))
-        self.front, holding, self._replays = saved["scalars"].tolist()
+        self.front, holding, self._replays, self._news_start = saved["scalars"].tolist()
         self._holding, self._told = bool(holding), saved["told"]
 
     def _saved_parts(

@@ -76,6 +76,10 @@ class Ledger:
             self.stored_totals[heir] += self.stored_totals[column]
         self.stored[rows, column] = self.stored_totals[column] = 0
 
+    def scale_topic(self, column: int, factor: float) -> None:
+        self.stored[self.used_rows(), column] *= np.float32(factor)
+        self.stored_totals[column] *= factor
+
     def keep(self, rows: Longs) -> None:
         """Drop all other rows, and move these to the front."""
         places = np.flatnonzero(self.used[rows])

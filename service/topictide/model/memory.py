@@ -15,10 +15,12 @@ from topictide.model.priors import Priors
 from topictide.model.rows import MOST_WORDS, tokens_before
 
 _STEP_DOCUMENTS, _STEP_ENTRIES = 128, 16_384
-SWEEPS, REPLAY_SWEEPS = 5, 8
+_SWEEPS, _BULK_SWEEPS = 8, 5  # fewer for new documents that come many at a time
 _RANDOM_TOKENS = 100  # for each topic: so much text is first split at random
 _FIRST_HORIZON, _HORIZON_POWER = 1e4, 0.6
 _LONGEST_HORIZON = 4000  # tokens for each topic
+_ANCHOR = 0.04  # the lasting memory's weight in learning: a topic keeps its meaning through a lull
+_PROTECTED_OPENNESS = 0.1  # so that unrelated text settles elsewhere, even while the topic is idle
 _PAST_IN_LIVE_MODEL = 0.5  # against the open round, which says more of what comes next
 _SHARED_WORK = 200_000  # entries times width, below which a second thread only costs time
 
@@ -35,11 +37,12 @@ class Memory:
         self, words: int, topics: int, half_life: float, priors: Priors, threads: int
     ) -> None:
         self.topics, self.width, self.priors = topics, padded(topics), priors
-        self.past, self.lasting, self.own, self.round_sum = (
+        self.recent, self.lasting, self.own, self.round_sum = (
             Ledger(words, self.width) for _ in range(4)
         )
         self.round_tokens = 0.0  # `own` is kept summing to 1, and stands for this many
         self.words_in_use = 0
+        self.protected = np.zeros(topics, np.bool_)  # by column: topics that callers route by
         self._tokens_processed = 0.0
         self.recent_fading, self._lasting_fading = memories(half_life)
         self._threads = threads
@@ -52,8 +55,12 @@ class Memory:
         self._helpers.shutdown()
 
     @property
+    def has_past(self) -> bool:
+        return bool(self.lasting.stored_totals.any())
+
+    @property
     def ledgers(self) -> dict[str, Ledger]:
-        return {name: getattr(self, name) for name in ("past", "lasting", "own", "round_sum")}
+        return {name: getattr(self, name) for name in ("recent", "lasting", "own", "round_sum")}
 
     def learn(
         self,
@@ -71,7 +78,7 @@ class Memory:
         while done < len(tokens):
             scales, weights = self._plan(tokens[done:], reading)
             run = starts[done : done + len(weights) + 1]
-            sweeps = SWEEPS if reading == "new" else REPLAY_SWEEPS
+            sweeps = _BULK_SWEEPS if reading == "new" and len(tokens) > 1 else _SWEEPS
             self._run(documents, Schedule(run, scales, weights, sweeps), totals, tally)
             self.own.rescale_if_small()
             done += len(weights)
@@ -85,18 +92,24 @@ class Memory:
         scales = np.full(len(starts), self.own.scale * self.round_tokens)
         self._run(
             documents,
-            Schedule(starts, scales, np.zeros(len(starts) - 1), REPLAY_SWEEPS),
+            Schedule(starts, scales, np.zeros(len(starts) - 1), _SWEEPS),
             totals,
             tally,
         )
         return totals
 
     def end_round(self) -> None:
+        """Fade the past. Protected topics keep as firm a lasting memory as the average."""
         rows, counts = self.round_sum.drain()
-        self.past.add(rows, counts)
+        self.recent.add(rows, counts)
         self.lasting.add(rows, counts)
-        self.past.fade(self.recent_fading.per_round)
+        self.recent.fade(self.recent_fading.per_round)
         self.lasting.fade(self._lasting_fading.per_round)
+        totals = self.lasting.stored_totals[: self.topics]
+        for column in np.flatnonzero(
+            self.protected & (totals > 0) & (totals < 0.8 * totals.mean())
+        ):
+            self.lasting.scale_topic(int(column), totals.mean() / totals[column])
         self.own.drain()
         self.round_tokens = 0.0
 
@@ -109,6 +122,11 @@ class Memory:
                 counts += ledger.stored[rows] * np.float32(weight)
         return counts
 
+    def past_counts(self, rows: Array) -> Floats:
+        """The past's counts as learning sees them."""
+        counts: Floats = self.recent.stored[rows] * np.float32(self.recent.scale)
+        return counts + self.lasting.stored[rows] * np.float32(self.lasting.scale * _ANCHOR)
+
     def totals(self) -> Doubles:
         """The live model's tokens per topic."""
         terms = [ledger.stored_totals * weight for ledger, weight in self._live_terms()]
@@ -120,12 +138,12 @@ class Memory:
         return values
 
     def recent_totals(self) -> Doubles:
-        return self.past.totals + self.own.totals * self.round_tokens
+        return self.recent.totals + self.own.totals * self.round_tokens
 
     def _live_terms(self) -> list[tuple[Ledger, float]]:
         return [
             (self.own, self.own.scale * self.round_tokens),
-            (self.past, self.past.scale * _PAST_IN_LIVE_MODEL),
+            (self.recent, self.recent.scale * _PAST_IN_LIVE_MODEL),
             (self.lasting, self.lasting.scale * self._lasting_fading.share * _PAST_IN_LIVE_MODEL),
         ]
 
@@ -171,15 +189,19 @@ class Memory:
     def _run(
         self, documents: Rows, schedule: Schedule, totals: Floats, tally: Ledger | None
     ) -> None:
+        past_totals = (self.recent.totals + self.lasting.totals * _ANCHOR)[: self.topics]
         tables = Tables(
-            past=self.past.stored,
-            past_scale=self.past.scale if self.past.stored_totals.any() else 0.0,
-            past_totals=self.past.totals[: self.topics],
+            recent=self.recent.stored,
+            recent_scale=self.recent.scale if past_totals.any() else 0.0,
+            lasting=self.lasting.stored,
+            lasting_scale=self.lasting.scale * _ANCHOR,
+            past_totals=past_totals,
             own=self.own.stored,
             own_totals=self.own.stored_totals,
             terms=np.zeros((2, self.width), np.float32),
             alpha=self.pad(self.priors.learning_alpha),
             beta=self.priors.learning_beta,
+            openness=np.where(self.protected, _PROTECTED_OPENNESS, 1.0),
             words=max(1, self.words_in_use),
         )
         kernels.set_terms(tables, schedule.own_scales[0])

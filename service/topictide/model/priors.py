@@ -55,11 +55,11 @@ class Priors:
         """Move beta toward what suits the counts of a random sample of the `words` in use."""
         if self._given_beta or not counts.any():
             return
-        # Learning has already spread the counts. Half of their fit predicts unseen text best.
-        fit = 2 * self.beta
+        # Learning has already spread the counts. A third of their fit predicts unseen text best.
+        fit = 3 * self.beta
         draws = _distinct_draws(counts, fit).sum() / len(counts)
         fit = draws / (digamma(words * fit + totals) - digamma(words * fit)).sum()
-        self.beta = float(np.clip(fit / 2, 1e-3, 0.5))
+        self.beta = float(np.clip(fit / 3, 1e-3, 0.5))
 
     def reset_topic(self, column: int) -> None:
         self.alpha[column] = np.median(self.alpha)

@@ -1,17 +1,20 @@
 """Which topic lives in which column, and what becomes of a story: a burst or a birth."""
 
+from collections.abc import Collection
 from dataclasses import dataclass
 from typing import Literal
 
 import numpy as np
 
-from topictide.arrays import Array, Doubles, Floats, Longs, Saved
+from topictide.arrays import Array, Bools, Doubles, Floats, Longs, Saved
+from topictide.model.kernels import Rows
 from topictide.model.memory import Memory
+from topictide.model.rows import span
 from topictide.model.stories import Baseline, Story
 from topictide.text.vocabulary import Vocabulary
 
 _SAME_STORY, _DUPLICATE = 0.5, 0.9  # cosines, with words weighted by their rarity
-_STEADY_AGE, _STEADY_SHARE = 6, 2 / 3  # rounds; of its lifetime share
+_YOUNG_DUPLICATE = 0.6
 _EVENT_WORDS, _SIGNATURE_WORDS = 10, 40
 _REMEMBERED_TOPICS = 2000
 
@@ -19,7 +22,6 @@ _LIVING = np.dtype(
     [
         ("id", np.int64),
         ("age", np.int64),  # in rounds
-        ("shares", np.float64),  # summed over those rounds
         ("reported", np.bool_),  # had an event in this round
     ]
 )
@@ -49,7 +51,6 @@ class Roster:
         self._living["id"] = np.arange(memory.topics)
         self._retired = np.empty(0, _RETIRED)
         self.next_id = memory.topics
-        self.protected: frozenset[int] = frozenset()
 
     @property
     def ids(self) -> Longs:
@@ -57,24 +58,25 @@ class Roster:
         return self._living["id"]
 
     def end_round(self) -> None:
-        totals = self._memory.round_sum.totals[: len(self._living)]
-        self._living["shares"] += totals / max(totals.sum(), 1e-9)
         self._living["age"] += 1
         self._living["reported"] = False
+        self._memory.end_round()
 
-    def topic_vectors(self) -> tuple[Longs, Floats]:
+    def protect(self, topic_ids: Collection[int]) -> None:
+        """These topics, and no others, keep their place and their meaning."""
+        self._memory.protected = np.isin(self.ids, list(topic_ids))
+
+    def topic_vectors(self, story: Story) -> tuple[Longs, Floats]:
         """The words in use, and over them each topic before this round, as a unit column.
 
         The round's own counts would not do: they have already smeared the story over old topics.
         """
         memory = self._memory
-        rows = np.flatnonzero(self._baseline.frequency > 0.1)
-        rows = np.union1d(rows, np.flatnonzero(memory.own.used))
-        counts = (
-            memory.past.stored[rows]
-            if memory.past.stored_totals.any()
-            else memory.round_sum.stored[rows]
-        )
+        in_use = self._baseline.in_use(len(self._vocabulary))
+        in_use[story.profile_rows] = True
+        rows = np.flatnonzero(in_use)
+        # In the first round they are all there is, though.
+        counts = memory.past_counts(rows) if memory.has_past else memory.counts(rows)
         return rows, _unit(counts[:, : memory.topics] * self._baseline.rarity(rows)[:, None])
 
     def home_of(self, story: Story, rows: Longs, vectors: Floats) -> int | None:
@@ -93,35 +95,22 @@ class Roster:
     def vacancy(self, vectors: Floats) -> tuple[int, int | None] | None:
         """The column that a new topic would take and, for a near-duplicate, the twin that stays."""
         living = self._living
-        free = ~np.isin(living["id"], list(self.protected)) & ~(
-            living["reported"] & (living["age"] == 0)
-        )
+        free = ~self._memory.protected & ~(living["reported"] & (living["age"] == 0))
         if not free.any():
             return None
-        shares = self._present_shares()
-        heavy = vectors[vectors.max(axis=1) > 0.02].astype(np.float64)
-        cosines = np.round(heavy.T @ heavy, 6) - np.eye(len(living))
-        cosines[~free] = 0
-        # Of two free twins, the weaker one goes.
-        cosines[(shares[:, None] > shares) & free] = 0
-        column, twin = np.unravel_index(cosines.argmax(), cosines.shape)
-        if cosines[column, twin] > _DUPLICATE:
-            return int(column), int(twin)
-        steady = (living["age"] >= _STEADY_AGE) & (
-            shares * living["age"] >= _STEADY_SHARE * living["shares"]
-        )
-        steady &= shares > 0.1 / len(living)  # being steadily dead is no merit
-        order = np.lexsort((shares, steady & ~living["reported"] | living["reported"], ~free))
-        return int(order[0]), None
+        strengths = self._strengths()
+        if twins := _twins(vectors, strengths, free, _DUPLICATE):
+            return twins
+        return int(np.lexsort((strengths, living["reported"], ~free))[0]), None
 
     def birth(self, column: int, twin: int | None, story: Story, slice_start: int) -> list[Event]:
         """Retire the column's topic and seed a new one from the story."""
         earlier = self._earlier_topic(story)
         retirement = self._retire(column, twin, slice_start)
-        self._living[column] = (self.next_id, 0, 0.0, True)
+        self._living[column] = (self.next_id, 0, True)
         self.next_id += 1
         self._memory.own.clear_words(story.rows)  # take the story back from where it was smeared
-        self._memory.past.add(story.profile_rows, story.profile, column)
+        self._memory.recent.add(story.profile_rows, story.profile, column)
         self._memory.priors.reset_topic(column)
         words = self._story_words(story)
         return [
@@ -129,17 +118,37 @@ class Roster:
             Event("birth", self.next_id - 1, slice_start, words, len(story.documents), earlier),
         ]
 
+    def mend(self, documents: Rows, totals: Floats) -> None:
+        """Help the first topics out of a poor start, where two share a theme and another has two.
+
+        Of two twins one is emptied, and starts again from a document of the largest topic.
+        """
+        memory, own = self._memory, self._memory.own
+        rows = own.used_rows()
+        rarity = np.log(
+            (len(totals) + 2) / (np.bincount(documents.rows, minlength=rows[-1] + 1)[rows] + 1)
+        )
+        vectors = _unit(own.stored[rows, : memory.topics] * rarity[:, None].astype(np.float32))
+        sizes = own.totals[: memory.topics]
+        if twins := _twins(vectors, sizes, ~memory.protected, _YOUNG_DUPLICATE):
+            column, twin = twins
+            sizes[[column, twin]] = 0
+            document = int(totals[:, sizes.argmax()].argmax())
+            own.clear_topic(column, twin)
+            seed = span(documents, document, document + 1)
+            own.add(seed.rows, seed.counts / np.float32(memory.round_tokens), column)
+
     def renumber(self, new_ids: Longs, next_id: int) -> None:
         """Topic t becomes topic `new_ids[t]`."""
         for topics in (self._living, self._retired):
             topics["id"] = new_ids[topics["id"]]
         self.next_id = next_id
 
-    def _present_shares(self) -> Doubles:
-        """Each topic's share of recent text, counted over its own life where that is short."""
-        totals = self._memory.recent_totals()[: len(self._living)]
-        rates = totals / (1 - self._memory.recent_fading.per_round ** (self._living["age"] + 1.0))
-        return np.asarray(rates / max(rates.sum(), 1e-9))
+    def _strengths(self) -> Doubles:
+        """Recent size times lasting size: the dead go first, and steady topics last."""
+        memory = self._memory
+        recent = memory.recent_totals()
+        return (recent * (memory.lasting.totals + recent))[: memory.topics]
 
     def _retire(self, column: int, twin: int | None, slice_start: int) -> Event:
         size = len(self._vocabulary)
@@ -195,6 +204,17 @@ class Roster:
         self.next_id = first_new + len(self._living) - known
         self._living[:known], self._retired = saved["living"], saved["retired"]
         self._living["id"][known:] = np.arange(first_new, self.next_id)
+
+
+def _twins(vectors: Floats, sizes: Doubles, free: Bools, least: float) -> tuple[int, int] | None:
+    """The two most alike topics, if they are alike enough; first the one that can go."""
+    heavy = vectors[vectors.max(axis=1, initial=0) > 0.02].astype(np.float64)
+    # Rounded, as the last digits depend on how BLAS splits its work.
+    cosines = np.round(heavy.T @ heavy, 6) - np.eye(len(sizes))
+    cosines[~free] = 0
+    cosines[(sizes[:, None] > sizes) & free] = 0  # of two free twins, the smaller one goes
+    column, twin = np.unravel_index(cosines.argmax(), cosines.shape)
+    return (int(column), int(twin)) if cosines[column, twin] > least else None
 
 
 def _unit(vectors: Array) -> Floats:

@@ -1,18 +1,21 @@
 """Noticing stories: groups of words that are suddenly frequent, and come together."""
 
 from dataclasses import dataclass
+from itertools import product
 
 import numpy as np
 from scipy.sparse import csr_array
 from scipy.special import xlogy
 
-from topictide.arrays import Array, Doubles, Floats, Longs, Saved
+from topictide.arrays import Array, Bools, Doubles, Floats, Longs, Saved
 from topictide.model.kernels import Rows
 from topictide.model.rows import take
 
-_RISE = 3  # times its past rate
-_WORD_SURPRISE, _STORY_SURPRISE = 15, 60  # G-statistics
+_FADES = np.array([0.7, 0.95], np.float32)  # of the recent and the lasting baseline, each round
+_RISES = np.array([3, 1])  # a story's word is over so many times as frequent as in each
+_WORD_SURPRISE, _STORY_SURPRISE = 18, 65  # G-statistics
 _LINK = 0.25  # shared documents, over the geometric mean of two words' documents
+_COMPANY = 0.4  # shared documents, over the rarer word's
 _FEWEST_DOCUMENTS, _SMALLEST_SHARE = 5, 0.01
 _MOST_CANDIDATES = 200
 
@@ -26,36 +29,62 @@ class Story:
 
 
 class Baseline:
-    """In how many documents each word has been, discounted: what the present is compared with."""
+    """In how many documents each word has been: what the present is compared with.
+
+    It is kept twice. The recent one tells that a word is rising; the lasting one has enough
+    documents to tell that a rare word is rare.
+    """
 
     def __init__(self, words: int) -> None:
-        self.frequency = np.zeros(words, np.float32)
-        self.documents = 0.0
+        self._frequencies = np.zeros((2, words), np.float32)
+        self._documents = np.zeros(2)
+
+    @property
+    def is_empty(self) -> bool:
+        return bool(self._documents[0] < _FEWEST_DOCUMENTS)
+
+    def in_use(self, words: int) -> Bools:
+        return self._frequencies[0, :words] > 0.5
 
     def add(self, documents: Rows) -> None:
         frequency = np.bincount(documents.rows)
-        self.frequency[: len(frequency)] += frequency
-        self.documents += len(documents.indptr) - 1
+        self._frequencies[:, : len(frequency)] += frequency
+        self._documents += len(documents.indptr) - 1
 
-    def fade(self, factor: float) -> None:
-        self.frequency *= factor
-        self.frequency[self.frequency < 1e-6] = 0
-        self.documents *= factor
+    def fade(self, words: int) -> None:
+        frequencies = self._frequencies[:, :words]
+        frequencies *= _FADES[:, None]
+        frequencies *= frequencies > 1e-6
+        self._documents *= _FADES
 
     def keep(self, rows: Longs) -> None:
-        self.frequency[: len(rows)] = self.frequency[rows]
-        self.frequency[len(rows) :] = 0
+        self._frequencies[:, : len(rows)] = self._frequencies[:, rows]
+        self._frequencies[:, len(rows) :] = 0
 
-    def rarity(self, rows: Array | slice) -> Floats:
+    def rarity(self, rows: Array) -> Floats:
         """Inverse document frequency."""
-        return np.asarray(np.log((self.documents + 2) / (self.frequency[rows] + 1)), np.float32)
+        ratios = (self._documents[0] + 2) / (self._frequencies[0, rows] + 1)
+        return np.asarray(np.log(ratios), np.float32)
+
+    def surprises(self, frequency: Longs, size: int) -> tuple[Longs, Doubles]:
+        """The words that are surprisingly frequent in `size` documents, and by how much."""
+        rows = np.flatnonzero(frequency >= 3)
+        rates = self._frequencies[:, rows] / self._documents[:, None]
+        rows = rows[(frequency[rows] / size > _RISES[:, None] * rates).all(axis=0)]
+        past = self._frequencies[:, rows].astype(np.float64)
+        recent, lasting = surprise(frequency[rows], size, past, self._documents[:, None])
+        scores = np.minimum(lasting, 2 * recent)
+        most = min(_MOST_CANDIDATES, int(np.count_nonzero(scores > _WORD_SURPRISE)))
+        best = np.argsort(-scores, kind="stable")[:most]
+        return rows[best], scores[best]
 
     def save(self) -> Saved:
-        return {"frequency": np.trim_zeros(self.frequency, "b"), "documents": self.documents}
+        words = np.flatnonzero(self._frequencies[1]).max(initial=0) + 1
+        return {"frequencies": self._frequencies[:, :words], "documents": self._documents}
 
     def load(self, saved: Saved) -> None:
-        self.frequency[: len(saved["frequency"])] = saved["frequency"]
-        self.documents = float(saved["documents"])
+        self._frequencies[:, : saved["frequencies"].shape[1]] = saved["frequencies"]
+        self._documents = saved["documents"]
 
 
 def surprise(
@@ -74,34 +103,29 @@ def surprise(
 def find_stories(documents: Rows, baseline: Baseline, told: Longs) -> list[Story]:
     """Stories in distinct documents, strongest first, leaving out the words already `told` of."""
     size = len(documents.indptr) - 1
-    if size < _FEWEST_DOCUMENTS or baseline.documents < _FEWEST_DOCUMENTS:
+    if size < _FEWEST_DOCUMENTS or baseline.is_empty:
         return []
     frequency = np.bincount(documents.rows)
     frequency[told[told < len(frequency)]] = 0
-    rows = np.flatnonzero(frequency >= 3)
-    rows = rows[frequency[rows] / size > _RISE * baseline.frequency[rows] / baseline.documents]
-    scores = surprise(
-        frequency[rows], size, baseline.frequency[rows].astype(np.float64), baseline.documents
-    )
-    best = np.argsort(-scores, kind="stable")[
-        : min(_MOST_CANDIDATES, (scores > _WORD_SURPRISE).sum())
-    ]
-    rows, scores = rows[best], scores[best]
+    rows, scores = baseline.surprises(frequency, size)
     if len(rows) < 2 or scores.sum() <= _STORY_SURPRISE:
         return []
     uses = _uses(documents, rows, len(frequency))
     shared = (uses @ uses.T).toarray()
-    linked = shared >= _LINK * np.sqrt(np.outer(frequency[rows], frequency[rows]))
+    products = np.outer(frequency[rows], frequency[rows])
+    linked = shared >= _LINK * np.sqrt(products)
+    # A frequent word with only rare companions gets a second chance, once other stories have
+    # their words: else a word such as "monday" would gather them all.
+    rarer = np.minimum.outer(frequency[rows], frequency[rows])
+    loosely_linked = linked | ((shared >= _COMPANY * rarer) & (shared >= 3 * products / size))
     stories, free = [], np.ones(len(rows), np.bool_)
-    for leader in range(len(rows)):
-        if not free[leader]:
-            continue
-        group = np.flatnonzero(linked[leader] & free)
-        free[group] = False
+    for links, leader in product((linked, loosely_linked), range(len(rows))):
+        group = np.flatnonzero(links[leader] & free & free[leader])
         if len(group) < 2 or scores[group].sum() <= _STORY_SURPRISE:
             continue
         covered = np.flatnonzero(uses[group].sum(axis=0) >= 2)
         if len(covered) >= max(_FEWEST_DOCUMENTS, _SMALLEST_SHARE * size):
+            free[group] = False
             its = take(documents, covered)
             profile_rows, places = np.unique(its.rows, return_inverse=True)
             profile = np.bincount(places, its.counts).astype(np.float32)

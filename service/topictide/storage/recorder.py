@@ -122,7 +122,9 @@ class Recorder:
         for topic_id, rows in by_topic.items():
             entries = Blocks.of(rows, ENTRY).records
             word_ids, places = np.unique(entries["word_id"], return_inverse=True)
-            merged: Array = np.rec.fromarrays([word_ids, np.bincount(places, entries["count"])], ENTRY)
+            merged: Array = np.rec.fromarrays(
+                [word_ids, np.bincount(places, entries["count"])], ENTRY
+            )
             if first < last:
                 merged = merged[np.argsort(-merged["count"], kind="stable")[:COARSE_WORDS]]
             self._add_counts([(topic_id, first, last, False, merged.tobytes())])

@@ -771,7 +771,7 @@ class Slice(_message.Message):
 
     @_builtins.property
     def shares(self) -> _containers.RepeatedScalarFieldContainer[_builtins.float]:
-        """Each one's mean weight in the slice's documents."""
+        """Each one's mean share of the words of the slice's documents."""
 
     def __init__(
         self,
@@ -914,7 +914,7 @@ class SharePoint(_message.Message):
     LOW_FIELD_NUMBER: _builtins.int
     HIGH_FIELD_NUMBER: _builtins.int
     share: _builtins.float
-    """The topic's mean weight in the slice's documents."""
+    """The topic's mean share of the words of the slice's documents."""
     low: _builtins.float
     """The lower end of a 95% interval."""
     high: _builtins.float
@@ -1537,6 +1537,7 @@ class GetStatusResponse(_message.Message):
     ALPHA_FIELD_NUMBER: _builtins.int
     BETA_FIELD_NUMBER: _builtins.int
     NOTICES_FIELD_NUMBER: _builtins.int
+    TIMEZONE_FIELD_NUMBER: _builtins.int
     model_version: _builtins.int
     """The model that is being served. 0 before anything is learned."""
     documents: _builtins.int
@@ -1571,6 +1572,8 @@ class GetStatusResponse(_message.Message):
     """The mean of the Dirichlet prior on a document's topics."""
     beta: _builtins.float
     """The Dirichlet prior on a topic's words."""
+    timezone: _builtins.str
+    """The IANA name of the time zone that slices follow."""
     @_builtins.property
     def rejected_by_reason(self) -> _containers.ScalarMap[_builtins.str, _builtins.int]:
         """Records rejected, by reason."""
@@ -1621,10 +1624,11 @@ class GetStatusResponse(_message.Message):
         alpha: _builtins.float = ...,
         beta: _builtins.float = ...,
         notices: _abc.Iterable[_builtins.str] | None = ...,
+        timezone: _builtins.str = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _typing.Literal["_perplexity", b"_perplexity", "_unknown_word_rate", b"_unknown_word_rate", "checkpoint_time", b"checkpoint_time", "perplexity", b"perplexity", "unknown_word_rate", b"unknown_word_rate", "watermark", b"watermark"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["_perplexity", b"_perplexity", "_unknown_word_rate", b"_unknown_word_rate", "alpha", b"alpha", "beta", b"beta", "checkpoint_time", b"checkpoint_time", "committed_documents", b"committed_documents", "documents", b"documents", "inbox", b"inbox", "late_documents", b"late_documents", "learning_seconds", b"learning_seconds", "lost_offsets", b"lost_offsets", "model_version", b"model_version", "notices", b"notices", "partitions", b"partitions", "perplexity", b"perplexity", "problems", b"problems", "rejected", b"rejected", "rejected_by_reason", b"rejected_by_reason", "skipped", b"skipped", "slice_width", b"slice_width", "slices", b"slices", "topics", b"topics", "unknown_word_rate", b"unknown_word_rate", "vocabulary_size", b"vocabulary_size", "watermark", b"watermark"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["_perplexity", b"_perplexity", "_unknown_word_rate", b"_unknown_word_rate", "alpha", b"alpha", "beta", b"beta", "checkpoint_time", b"checkpoint_time", "committed_documents", b"committed_documents", "documents", b"documents", "inbox", b"inbox", "late_documents", b"late_documents", "learning_seconds", b"learning_seconds", "lost_offsets", b"lost_offsets", "model_version", b"model_version", "notices", b"notices", "partitions", b"partitions", "perplexity", b"perplexity", "problems", b"problems", "rejected", b"rejected", "rejected_by_reason", b"rejected_by_reason", "skipped", b"skipped", "slice_width", b"slice_width", "slices", b"slices", "timezone", b"timezone", "topics", b"topics", "unknown_word_rate", b"unknown_word_rate", "vocabulary_size", b"vocabulary_size", "watermark", b"watermark"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     _WhichOneofReturnType__perplexity: _TypeAlias = _typing.Literal["perplexity"]  # noqa: Y015
     _WhichOneofArgType__perplexity: _TypeAlias = _typing.Literal["_perplexity", b"_perplexity"]  # noqa: Y015
