@@ -18,7 +18,7 @@ from topictide.slicing import Calendar
 from topictide.text.tokenizer import Tokenizer
 from topictide.text.words import WordList, WordTable
 
-_SHELF_BYTES, _MOST_VERSIONS = 96 << 20, 64
+_SHELF_BYTES, _MOST_VERSIONS = 24 << 20, 64
 _MOST_PINNED, _PIN_SECONDS = 4, 600
 
 
@@ -26,7 +26,7 @@ def live_topics(learner: Learner, words: WordList | None = None) -> TopicSet:
     """The live model, over its whole vocabulary or over those of some words that it knows."""
     vocabulary, memory, priors = learner.vocabulary, learner.memory, learner.priors
     if words is None:
-        table, counts = vocabulary.table.frozen(), memory.counts(slice(len(vocabulary)))
+        table, counts = vocabulary.table.frozen(), memory.counts(np.arange(len(vocabulary)))
     else:
         rows = vocabulary.table.find(words)
         table, counts = (

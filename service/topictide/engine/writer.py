@@ -50,7 +50,8 @@ class Writer:
             self._forgot_in: int = fact(connection, "forgot_in", 0)  # the last version that did
             next_topic_id = fact(connection, "next_topic_id", 0)
         settings = options.merged(given, stored, has_learned=saved is not None)
-        threads = settings.threads or min(_DEFAULT_THREADS, _usable_cores())
+        cores = max(1, _usable_cores() - bool(settings.kafka))  # the Kafka reader needs one
+        threads = settings.threads or min(_DEFAULT_THREADS, cores)
         self.learner = Learner(settings, threads, self._recall)
         if saved:
             # A commit that was lost to damage may have given out more ids than this one has.

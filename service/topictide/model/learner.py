@@ -30,6 +30,7 @@ WINDOW_DOCUMENTS = 2048
 _WINDOW_ENTRIES = 1_000_000
 _REPLAYS = 6
 _ENOUGH_NEWS = 200  # documents; smaller slices are searched for stories together
+_WATCHED_DOCUMENTS = 256  # of each lesson, once a round's first documents have passed
 _FIRST_MILESTONE = 8
 _SAMPLED_WORDS = 512
 
@@ -67,9 +68,8 @@ class Learner:
         for first, last in _runs(fronts):
             self.move_front(int(fronts[first]))
             while first < last:
-                stop = min(last, first + WINDOW_DOCUMENTS - len(self._window))
-                if visit and not self._holding:
-                    stop = last
+                room = WINDOW_DOCUMENTS - len(self._window)
+                stop = min(last, first + room) if self._holding else last
                 self._learn_new(lesson.part(first, stop), row_of, shuffled=visit is not None)
                 first = stop
 
@@ -99,7 +99,7 @@ class Learner:
         """Turn what has been tallied into a finished part."""
         if self._tally.documents:
             self.parts.append(self._tally.part(self.roster.ids, self.vocabulary.ids))
-            self.memory.round_sum.add(*self._tally.drain())
+            self._tally.pour_into(self.memory.round_sum)
 
     def unfinished_parts(self) -> list[SlicePart]:
         """The rest of the history as it stands now. Asking does not change the model."""
@@ -110,7 +110,7 @@ class Learner:
             self._tally.slice = slice_start
             self._tally.add(self.memory.split(documents, self._tally.ledger), keys)
             parts.append(self._tally.part(self.roster.ids, self.vocabulary.ids))
-            self._tally.drain()
+            self._tally.pour_into()
         return parts
 
     def undecided_keys(self) -> Longs:
@@ -135,6 +135,8 @@ class Learner:
                 self._baseline.add(documents)
                 self._fit_beta()
                 return
+            # A sample of a flood shows its stories just as well.
+            lesson = lesson.take(np.arange(0, len(lesson), -(-len(lesson) // _WATCHED_DOCUMENTS)))
         before = len(self._window)
         self._window.extend(lesson)
         if (
@@ -143,10 +145,7 @@ class Learner:
         ):
             self._close_window()
             self._holding = False
-        elif (
-            before.bit_length() < len(self._window).bit_length()
-            and len(self._window) >= _FIRST_MILESTONE
-        ):
+        elif before.bit_length() < len(self._window).bit_length() >= _FIRST_MILESTONE.bit_length():
             self._look_for_stories()
             if self._holding and not shuffled and not self.memory.has_past:
                 self._replay()  # a young model is worth showing before its first round ends

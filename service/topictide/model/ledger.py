@@ -5,10 +5,12 @@ import mmap
 
 import numpy as np
 
-from topictide.arrays import Array, Doubles, Floats, Longs, Saved
+from topictide.arrays import Array, Bools, Doubles, Floats, Longs, Saved
+from topictide.compiled import kernel
 
 _SMALLEST_SCALE = 1e-12
 _NEGLIGIBLE = 1e-12
+_LARGE = 1 << 19
 
 
 def blank(rows: int, width: int) -> Floats:
@@ -56,13 +58,15 @@ class Ledger:
         self.stored_totals *= self.scale
         self.scale = 1.0
 
-    def drain(self) -> tuple[Longs, Floats]:
-        """Empty the ledger, and return its used rows as they were stored."""
+    def pour_into(self, *others: "Ledger") -> None:
+        """Add these counts to other ledgers, if any, and become empty."""
         rows = self.used_rows()
-        counts = self.stored[rows]
+        for other in others:
+            _add_rows(other.stored, self.stored, rows, np.float32(self.scale / other.scale))
+            other.stored_totals += self.totals / other.scale
+            other.used[rows] = True
         self.stored[rows], self.used[rows] = 0, False
         self.stored_totals[:], self.scale = 0, 1.0
-        return rows, counts
 
     def clear_words(self, rows: Array) -> None:
         lost = self.stored[rows].sum(axis=0, dtype=np.float64)
@@ -91,13 +95,40 @@ class Ledger:
 
     def save(self) -> Saved:
         rows = self.used_rows()
-        whole = len(rows) == 0 or rows[-1] == len(rows) - 1
-        counts = self.stored[: len(rows)] if whole else self.stored[rows]
+        end = rows.max(initial=-1) + 1
+        # Where most rows are used, the few others cost less than a copy would.
+        counts = self.stored[:end] if len(rows) > 0.7 * end else self.stored[rows]
         return {"rows": rows, "counts": counts, "totals": self.stored_totals, "scale": self.scale}
 
     def load(self, saved: Saved) -> None:
         """Take up saved counts, which may have fewer topics."""
+        rows, counts = saved["rows"], saved["counts"]
         width = len(saved["totals"])
-        self.stored[saved["rows"], :width] = saved["counts"]
-        self.used[saved["rows"]] = True
+        self.stored[rows if len(rows) == len(counts) else slice(len(counts)), :width] = counts
+        self.used[rows] = True
         self.stored_totals[:width], self.scale = saved["totals"], float(saved["scale"])
+
+
+def weighted_sum(terms: list[tuple[Ledger, float]], rows: Array) -> Floats:
+    """Some rows of several ledgers' counts, each with its weight."""
+    width = terms[0][0].stored.shape[1]
+    is_large = len(rows) * width > _LARGE  # then its memory goes back to the system when freed
+    counts = blank(len(rows), width) if is_large else np.zeros((len(rows), width), np.float32)
+    for ledger, weight in terms:
+        _take_rows(counts, ledger.stored, ledger.used, rows.astype(np.int64), np.float32(ledger.scale * weight))
+    return counts
+
+
+@kernel
+def _add_rows(target: Floats, source: Floats, rows: Longs, weight: np.float32) -> None:
+    for row in rows:
+        for k in range(target.shape[1]):
+            target[row, k] += weight * source[row, k]
+
+
+@kernel
+def _take_rows(target: Floats, source: Floats, used: Bools, rows: Longs, weight: np.float32) -> None:
+    for place, row in enumerate(rows):
+        if used[row]:
+            for k in range(target.shape[1]):
+                target[place, k] += weight * source[row, k]

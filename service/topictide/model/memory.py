@@ -10,7 +10,7 @@ from topictide.model import kernels
 from topictide.model.forgetting import memories
 from topictide.model.kernels import Rows, Schedule, Tables
 from topictide.model.lanes import padded
-from topictide.model.ledger import Ledger, blank
+from topictide.model.ledger import Ledger, blank, weighted_sum
 from topictide.model.priors import Priors
 from topictide.model.rows import MOST_WORDS, tokens_before
 
@@ -100,9 +100,7 @@ class Memory:
 
     def end_round(self) -> None:
         """Fade the past. Protected topics keep as firm a lasting memory as the average."""
-        rows, counts = self.round_sum.drain()
-        self.recent.add(rows, counts)
-        self.lasting.add(rows, counts)
+        self.round_sum.pour_into(self.recent, self.lasting)
         self.recent.fade(self.recent_fading.per_round)
         self.lasting.fade(self._lasting_fading.per_round)
         totals = self.lasting.stored_totals[: self.topics]
@@ -110,27 +108,20 @@ class Memory:
             self.protected & (totals > 0) & (totals < 0.8 * totals.mean())
         ):
             self.lasting.scale_topic(int(column), totals.mean() / totals[column])
-        self.own.drain()
+        self.own.pour_into()
         self.round_tokens = 0.0
 
-    def counts(self, rows: Array | slice) -> Floats:
+    def counts(self, rows: Array) -> Floats:
         """The live model's counts for some words, in a new array."""
-        (first, weight), *others = self._live_terms()
-        counts: Floats = first.stored[rows] * np.float32(weight)
-        for ledger, weight in others:
-            if ledger.stored_totals.any():
-                counts += ledger.stored[rows] * np.float32(weight)
-        return counts
+        return weighted_sum(self._live_terms(), rows)
 
     def past_counts(self, rows: Array) -> Floats:
         """The past's counts as learning sees them."""
-        counts: Floats = self.recent.stored[rows] * np.float32(self.recent.scale)
-        return counts + self.lasting.stored[rows] * np.float32(self.lasting.scale * _ANCHOR)
+        return weighted_sum([(self.recent, 1.0), (self.lasting, _ANCHOR)], rows)
 
     def totals(self) -> Doubles:
         """The live model's tokens per topic."""
-        terms = [ledger.stored_totals * weight for ledger, weight in self._live_terms()]
-        return np.asarray(np.sum(terms, axis=0))
+        return np.asarray(sum(ledger.totals * weight for ledger, weight in self._live_terms()))
 
     def pad(self, by_topic: Doubles) -> Floats:
         values = np.zeros(self.width, np.float32)
@@ -142,9 +133,9 @@ class Memory:
 
     def _live_terms(self) -> list[tuple[Ledger, float]]:
         return [
-            (self.own, self.own.scale * self.round_tokens),
-            (self.recent, self.recent.scale * _PAST_IN_LIVE_MODEL),
-            (self.lasting, self.lasting.scale * self._lasting_fading.share * _PAST_IN_LIVE_MODEL),
+            (self.own, self.round_tokens),
+            (self.recent, _PAST_IN_LIVE_MODEL),
+            (self.lasting, self._lasting_fading.share * _PAST_IN_LIVE_MODEL),
         ]
 
     def _first_guesses(self, documents: Rows, random: np.random.Generator) -> Floats:

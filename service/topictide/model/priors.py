@@ -15,10 +15,11 @@ def _distinct_draws(counts: Array, prior: Array | float) -> Doubles:
     The counts are expectations. Taken as they are, a thin spread over all topics would pass for
     use of all topics, so each is read as a Poisson count: absent, or present at its mean if so.
     """
-    present = -np.expm1(-counts.astype(np.float64)) + 1e-12
-    return np.asarray(
-        present * prior * (digamma(prior + (counts + 1e-12) / present) - digamma(prior))
-    )
+    draws = counts.astype(np.float64)  # a tiny count is one draw, if it is there at all
+    large = counts > 0.01
+    priors, present = np.broadcast_to(prior, counts.shape)[large], -np.expm1(-draws[large])
+    draws[large] = present * priors * (digamma(priors + draws[large] / present) - digamma(priors))
+    return draws
 
 
 class Priors:

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from typing import Literal
 
 import numpy as np
+from scipy.sparse import csr_array
 
 from topictide.arrays import Array, Bools, Doubles, Floats, Longs, Saved
 from topictide.model.kernels import Rows
@@ -16,6 +17,7 @@ from topictide.text.vocabulary import Vocabulary
 _SAME_STORY, _DUPLICATE = 0.5, 0.9  # cosines, with words weighted by their rarity
 _YOUNG_DUPLICATE = 0.6
 _EVENT_WORDS, _SIGNATURE_WORDS = 10, 40
+_COMPARED_WORDS = 60  # for each topic
 _REMEMBERED_TOPICS = 2000
 
 _LIVING = np.dtype(
@@ -67,14 +69,13 @@ class Roster:
         self._memory.protected = np.isin(self.ids, list(topic_ids))
 
     def topic_vectors(self, story: Story) -> tuple[Longs, Floats]:
-        """The words in use, and over them each topic before this round, as a unit column.
+        """The story's words and the most frequent ones, and over them each topic before this round, as a unit column.
 
         The round's own counts would not do: they have already smeared the story over old topics.
         """
         memory = self._memory
-        in_use = self._baseline.in_use(len(self._vocabulary))
-        in_use[story.profile_rows] = True
-        rows = np.flatnonzero(in_use)
+        frequent = self._baseline.most_frequent(len(self._vocabulary), _COMPARED_WORDS * memory.topics)
+        rows = np.union1d(frequent, story.profile_rows)
         # In the first round they are all there is, though.
         counts = memory.past_counts(rows) if memory.has_past else memory.counts(rows)
         return rows, _unit(counts[:, : memory.topics] * self._baseline.rarity(rows)[:, None])
@@ -153,11 +154,8 @@ class Roster:
     def _retire(self, column: int, twin: int | None, slice_start: int) -> Event:
         size = len(self._vocabulary)
         # Its whole life, since a dead topic's last days say little of what it was.
-        lasting = self._memory.lasting
-        counts = (
-            lasting.stored[:size, column] * np.float32(lasting.scale)
-            + self._memory.round_sum.stored[:size, column]
-        )
+        ledgers = self._memory.lasting, self._memory.round_sum
+        counts = np.sum([each.stored[:size, column] * each.scale for each in ledgers], axis=0)
         rows = _heaviest(counts, _SIGNATURE_WORDS)
         signature = np.zeros(1, _RETIRED)
         signature["id"], signature["words"] = self.ids[column], -1
@@ -208,9 +206,8 @@ class Roster:
 
 def _twins(vectors: Floats, sizes: Doubles, free: Bools, least: float) -> tuple[int, int] | None:
     """The two most alike topics, if they are alike enough; first the one that can go."""
-    heavy = vectors[vectors.max(axis=1, initial=0) > 0.02].astype(np.float64)
-    # Rounded, as the last digits depend on how BLAS splits its work.
-    cosines = np.round(heavy.T @ heavy, 6) - np.eye(len(sizes))
+    heavy = csr_array(vectors * (vectors > 0.01))
+    cosines = (heavy.T @ heavy).toarray() - np.eye(len(sizes))
     cosines[~free] = 0
     cosines[(sizes[:, None] > sizes) & free] = 0  # of two free twins, the smaller one goes
     column, twin = np.unravel_index(cosines.argmax(), cosines.shape)
@@ -222,5 +219,6 @@ def _unit(vectors: Array) -> Floats:
 
 
 def _heaviest(weights: Array, most: int) -> Longs:
-    candidates = np.flatnonzero(weights > 0)
+    least = np.partition(weights, -most)[-most] if len(weights) > most else 0
+    candidates = np.flatnonzero((weights > 0) & (weights >= least))
     return candidates[np.argsort(-weights[candidates], kind="stable")[:most]]

@@ -46,6 +46,11 @@ class Baseline:
     def in_use(self, words: int) -> Bools:
         return self._frequencies[0, :words] > 0.5
 
+    def most_frequent(self, words: int, most: int) -> Longs:
+        rates = (self._frequencies[:, :words] / self._documents[:, None].astype(np.float32)).max(axis=0)
+        least = np.partition(rates, -most)[-most] if words > most else 0
+        return np.flatnonzero(rates > least)
+
     def add(self, documents: Rows) -> None:
         frequency = np.bincount(documents.rows)
         self._frequencies[:, : len(frequency)] += frequency
@@ -111,7 +116,7 @@ def find_stories(documents: Rows, baseline: Baseline, told: Longs) -> list[Story
     if len(rows) < 2 or scores.sum() <= _STORY_SURPRISE:
         return []
     uses = _uses(documents, rows, len(frequency))
-    shared = (uses @ uses.T).toarray()
+    shared, present = (uses @ uses.T).toarray(), uses.toarray()
     products = np.outer(frequency[rows], frequency[rows])
     linked = shared >= _LINK * np.sqrt(products)
     # A frequent word with only rare companions gets a second chance, once other stories have
@@ -123,7 +128,7 @@ def find_stories(documents: Rows, baseline: Baseline, told: Longs) -> list[Story
         group = np.flatnonzero(links[leader] & free & free[leader])
         if len(group) < 2 or scores[group].sum() <= _STORY_SURPRISE:
             continue
-        covered = np.flatnonzero(uses[group].sum(axis=0) >= 2)
+        covered = np.flatnonzero(present[group].sum(axis=0) >= 2)
         if len(covered) >= max(_FEWEST_DOCUMENTS, _SMALLEST_SHARE * size):
             free[group] = False
             its = take(documents, covered)

@@ -72,10 +72,10 @@ class Tally:
             self.typical,
         )
 
-    def drain(self) -> tuple[Longs, Floats]:
+    def pour_into(self, *ledgers: Ledger) -> None:
         self.documents = self._modelled = 0
         self._sums[:], self.typical = 0, np.empty(0, TYPICAL)
-        return self.ledger.drain()
+        self.ledger.pour_into(*ledgers)
 
     def save(self) -> Saved:
         scalars = np.array([self.slice, self.documents, self._modelled])

@@ -55,6 +55,7 @@ class Vocabulary:
             return rows
         if len(self) + len(new) > self.capacity:
             new = self._make_room(new, documents[new], on_move)
+            rows = self.table.find(counts.words)
         first = len(self)
         # In alphabetical order, so that the list does not spell out the sentences it came from.
         strings = counts.words.take(new).strings()
@@ -62,8 +63,8 @@ class Vocabulary:
         words = counts.words.take(new)
         self.ids[first : first + len(new)] = self._ids_for(sorted(strings))
         self._usage[first : first + len(new)] = documents[new]
-        self.table.add(words)
-        return self.table.find(counts.words)
+        rows[new] = self.table.add(words)
+        return rows
 
     def stop(self, words: WordList, on_move: Callable[[Longs], None]) -> None:
         """Take these words out, and keep them out."""
