@@ -21,6 +21,7 @@ from topictide.errors import InvalidInputError
 if TYPE_CHECKING:
     from topictide.cli.service import Service
     from topictide.cli.target import Target
+    from topictide.engine.engine import Engine
     from topictide.settings import Settings
 
 _LEARNING = (options.STATE, options.MODEL, options.RECORDS, options.RUN)
@@ -57,9 +58,7 @@ def fit(
             warn("Stopped. What was learned is committed: run the same command again to resume.")
             raise typer.Exit(128 + interruption.signal)
         if inherit:
-            from topictide.engine import lineage
-
-            lineage.inherit(engine, inherit)
+            _inherit(engine, inherit)
         _summarize(LocalTarget(engine.reader), time.monotonic() - started)
 
 
@@ -80,6 +79,13 @@ def _progress_bars() -> Iterator[Callable[[str, int, int | None], None]]:
             progress.update(tasks[stage], completed=done, total=total)
 
         yield update
+
+
+def _inherit(engine: "Engine", old: Path) -> None:
+    from topictide.engine import lineage
+
+    for topic_id, label in lineage.inherit(engine, old).items():
+        warn(f"Topic {topic_id} ({label}) of {old} matches no new topic, so its id and label end.")
 
 
 def _summarize(target: "Target", seconds: float) -> None:
@@ -147,9 +153,8 @@ def inherit(
 ) -> None:
     """Give a rebuilt state the topic ids and labels of an old one."""
     from topictide.cli.target import LocalTarget, existing_engine
-    from topictide.engine import lineage
 
     with existing_engine(settings) as engine:
-        lineage.inherit(engine, old)
+        _inherit(engine, old)
         target = LocalTarget(engine.reader)
         show_topics(target.topics(), target.clock)

@@ -22,9 +22,9 @@ class Batch:
     """Self-contained, so that any thread or process can make one."""
 
     counts: dict[str, Counts]  # by modality
-    ids: list[str]
-    origins: list[str]
-    excerpts: list[str]
+    ids: Sequence[str]
+    origins: Sequence[str]
+    excerpts: Sequence[str]
     times: Doubles  # Unix seconds; NaN where a document has none
     digests: Array  # uint64 (documents, 2): of the id (0 if it has none), and of the content
     rejects: list[Reject] = field(default_factory=list)

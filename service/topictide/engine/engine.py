@@ -9,6 +9,7 @@ from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import ExitStack, contextmanager
 from typing import Any, Self
 
+from topictide.allocator import reuse_memory
 from topictide.engine.batch import Batch
 from topictide.engine.cadence import Cadence
 from topictide.engine.editor import Editor
@@ -27,7 +28,7 @@ _QUEUED_BATCHES = 2
 _POLL_SECONDS, _RETRY_SECONDS, _EXPIRY_SECONDS = 0.05, 1.0, 60.0
 _PARTING_SECONDS = 5.0  # for a source to hand over its next batch or end, once it is told to stop
 # Python lets a busy thread keep the GIL for 5 ms, which each short kernel call would then wait.
-_SWITCH_SECONDS = 0.0005
+_SWITCH_SECONDS = 0.0002
 
 
 class Engine:
@@ -37,7 +38,7 @@ class Engine:
         with ExitStack() as resources:
             self.database = resources.enter_context(open_for_writing(settings.state))
             self._writer = Writer(self.database, settings)
-            resources.callback(self._writer.learner.memory.close)
+            resources.callback(self._writer.learner.memory.crew.close)
             self._positions = self._writer.committed.positions
             self.inbox = inbox.Inbox(self.database, self._positions.get(inbox.POSITION, 0))
             self._resources = resources.pop_all()
@@ -104,6 +105,7 @@ class Engine:
     ) -> None:
         """Learn until `stop` is set or, with `until_done`, until the sources end; then commit."""
         sys.setswitchinterval(_SWITCH_SECONDS)
+        reuse_memory()
         failures: list[BaseException] = []
 
         def work(source: Source) -> None:
@@ -120,7 +122,11 @@ class Engine:
         self.is_running, self._abandoned = True, False
         for thread in threads:
             thread.start()
-        cadence, expired_at, give_up_at = Cadence(self._writer), -math.inf, math.inf
+        cadence, expired_at, give_up_at = (
+            Cadence(self._writer, watched=not until_done),
+            -math.inf,
+            math.inf,
+        )
         expiry_seconds = min(_EXPIRY_SECONDS, self.settings.checkpoint_seconds)
         try:
             while True:

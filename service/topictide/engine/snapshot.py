@@ -77,7 +77,7 @@ class Snapshot:
         committed: Committed,
     ) -> "Snapshot":
         recent = learner.memory.recent_totals()[: learner.memory.topics]
-        word_ids = learner.vocabulary.ids[: len(learner.vocabulary)].copy()
+        word_ids = learner.vocabulary.ids[: len(learner.vocabulary)].astype(np.int64)
         shares = recent / max(recent.sum(), 1e-9)
         return cls(
             version,
@@ -108,12 +108,17 @@ class Shelf:
         self._pinned: dict[int, tuple[Snapshot, float]] = {}
         self._changed = threading.Condition()
 
+    def make_room(self) -> None:
+        """Let go of the versions that the next one would push out, before that one is built."""
+        fitting = _SHELF_BYTES // max(1, self.newest.topics.likes.nbytes)
+        with self._changed:
+            self._recent = self._recent[1 - min(_MOST_VERSIONS, max(2, fitting)) :]
+
     def put(self, snapshot: Snapshot) -> None:
-        fitting = _SHELF_BYTES // max(1, snapshot.topics.likes.nbytes)
         with self._changed:
             self.newest.cache.clear()
             self.newest = snapshot
-            self._recent = [*self._recent, snapshot][-min(_MOST_VERSIONS, max(2, fitting)) :]
+            self._recent.append(snapshot)
             stale = time.monotonic() - _PIN_SECONDS
             self._pinned = {v: pin for v, pin in self._pinned.items() if pin[1] > stale}
             self._changed.notify_all()

@@ -50,8 +50,7 @@ class Writer:
             self._forgot_in: int = fact(connection, "forgot_in", 0)  # the last version that did
             next_topic_id = fact(connection, "next_topic_id", 0)
         settings = options.merged(given, stored, has_learned=saved is not None)
-        cores = max(1, _usable_cores() - bool(settings.kafka))  # the Kafka reader needs one
-        threads = settings.threads or min(_DEFAULT_THREADS, cores)
+        threads = settings.threads or min(_DEFAULT_THREADS, _usable_cores())
         self.learner = Learner(settings, threads, self._recall)
         if saved:
             # A commit that was lost to damage may have given out more ids than this one has.
@@ -114,6 +113,7 @@ class Writer:
         commit = commit or bool(learner.events)
         self._version += 1  # even if this fails, as a failed commit may have reached the disk
         version, now = self._version, time.time()
+        self.shelf.make_room()
         provisional = learner.unfinished_parts()
         undecided = set(learner.undecided_keys().tolist())
         candidates = {key: text for key, text in intake.excerpts.items() if key in undecided}

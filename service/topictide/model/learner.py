@@ -99,7 +99,7 @@ class Learner:
         """Turn what has been tallied into a finished part."""
         if self._tally.documents:
             self.parts.append(self._tally.part(self.roster.ids, self.vocabulary.ids))
-            self._tally.pour_into(self.memory.round_sum)
+            self._tally.clear()
 
     def unfinished_parts(self) -> list[SlicePart]:
         """The rest of the history as it stands now. Asking does not change the model."""
@@ -110,7 +110,7 @@ class Learner:
             self._tally.slice = slice_start
             self._tally.add(self.memory.split(documents, self._tally.ledger), keys)
             parts.append(self._tally.part(self.roster.ids, self.vocabulary.ids))
-            self._tally.pour_into()
+            self._tally.clear()
         return parts
 
     def undecided_keys(self) -> Longs:

@@ -9,14 +9,14 @@ from topictide.arrays import Array, Bools, Doubles, Floats, Longs, Saved
 from topictide.compiled import kernel
 
 _SMALLEST_SCALE = 1e-12
-_NEGLIGIBLE = 1e-12
+_NEGLIGIBLE = np.float32(1e-12)
 _LARGE = 1 << 19
 
 
-def blank(rows: int, width: int) -> Floats:
+def blank(rows: int, width: int, dense: bool = True) -> Floats:
     """Zeros that start on a cache line and take no memory until they are written."""
     pages = mmap.mmap(-1, max(1, 4 * rows * width), flags=mmap.MAP_PRIVATE | mmap.MAP_ANONYMOUS)
-    if hasattr(mmap, "MADV_HUGEPAGE"):
+    if dense and hasattr(mmap, "MADV_HUGEPAGE"):
         with contextlib.suppress(OSError):  # a hint, which some kernels do not take
             pages.madvise(mmap.MADV_HUGEPAGE)
     return np.frombuffer(pages, np.float32, rows * width).reshape(rows, width)
@@ -25,8 +25,9 @@ def blank(rows: int, width: int) -> Floats:
 class Ledger:
     """Word-topic counts, equal to `stored * scale`. Only rows marked as `used` are not zero."""
 
-    def __init__(self, words: int, width: int) -> None:
-        self.stored = blank(words, width)
+    def __init__(self, words: int, width: int, dense: bool = True) -> None:
+        self._dense = dense  # then huge pages are faster, and take no more room
+        self.stored = blank(words, width, dense)
         self.stored_totals: Doubles = np.zeros(width)
         self.used = np.zeros(words, np.bool_)
         self.scale = 1.0
@@ -51,10 +52,7 @@ class Ledger:
     def rescale_if_small(self) -> None:
         if self.scale >= _SMALLEST_SCALE:
             return
-        rows = self.used_rows()
-        counts = self.stored[rows] * np.float32(self.scale)
-        counts[counts < _NEGLIGIBLE] = 0  # before they turn denormal, which is slow
-        self.stored[rows] = counts
+        _rescale(self.stored, self.used_rows(), np.float32(self.scale))
         self.stored_totals *= self.scale
         self.scale = 1.0
 
@@ -88,7 +86,7 @@ class Ledger:
         """Drop all other rows, and move these to the front."""
         places = np.flatnonzero(self.used[rows])
         counts, scale = self.stored[rows[places]], self.scale
-        self.stored = blank(*self.stored.shape)
+        self.stored = blank(len(self.stored), self.stored.shape[1], self._dense)
         self.used[:], self.stored_totals[:], self.scale = False, 0, 1.0
         self.add(places, counts)
         self.scale = scale
@@ -115,8 +113,22 @@ def weighted_sum(terms: list[tuple[Ledger, float]], rows: Array) -> Floats:
     is_large = len(rows) * width > _LARGE  # then its memory goes back to the system when freed
     counts = blank(len(rows), width) if is_large else np.zeros((len(rows), width), np.float32)
     for ledger, weight in terms:
-        _take_rows(counts, ledger.stored, ledger.used, rows.astype(np.int64), np.float32(ledger.scale * weight))
+        _take_rows(
+            counts,
+            ledger.stored,
+            ledger.used,
+            rows.astype(np.int64),
+            np.float32(ledger.scale * weight),
+        )
     return counts
+
+
+@kernel
+def _rescale(stored: Floats, rows: Longs, scale: np.float32) -> None:
+    for row in rows:
+        for k in range(stored.shape[1]):
+            count = stored[row, k] * scale
+            stored[row, k] = count if count > _NEGLIGIBLE else 0  # before it is denormal, and slow
 
 
 @kernel
@@ -127,7 +139,9 @@ def _add_rows(target: Floats, source: Floats, rows: Longs, weight: np.float32) -
 
 
 @kernel
-def _take_rows(target: Floats, source: Floats, used: Bools, rows: Longs, weight: np.float32) -> None:
+def _take_rows(
+    target: Floats, source: Floats, used: Bools, rows: Longs, weight: np.float32
+) -> None:
     for place, row in enumerate(rows):
         if used[row]:
             for k in range(target.shape[1]):

@@ -1,12 +1,12 @@
 """The model's counts, and how they are learned and forgotten."""
 
-from concurrent.futures import ThreadPoolExecutor
 from typing import Literal
 
 import numpy as np
 
 from topictide.arrays import Array, Doubles, Floats, Longs, Saved
 from topictide.model import kernels
+from topictide.model.crew import Crew
 from topictide.model.forgetting import memories
 from topictide.model.kernels import Rows, Schedule, Tables
 from topictide.model.lanes import padded
@@ -15,14 +15,14 @@ from topictide.model.priors import Priors
 from topictide.model.rows import MOST_WORDS, tokens_before
 
 _STEP_DOCUMENTS, _STEP_ENTRIES = 128, 16_384
-_SWEEPS, _BULK_SWEEPS = 8, 5  # fewer for new documents that come many at a time
+_SWEEPS, _BULK_SWEEPS = 8, 4  # fewer for new documents that come many at a time
 _RANDOM_TOKENS = 100  # for each topic: so much text is first split at random
 _FIRST_HORIZON, _HORIZON_POWER = 1e4, 0.6
 _LONGEST_HORIZON = 4000  # tokens for each topic
 _ANCHOR = 0.04  # the lasting memory's weight in learning: a topic keeps its meaning through a lull
 _PROTECTED_OPENNESS = 0.1  # so that unrelated text settles elsewhere, even while the topic is idle
 _PAST_IN_LIVE_MODEL = 0.5  # against the open round, which says more of what comes next
-_SHARED_WORK = 200_000  # entries times width, below which a second thread only costs time
+_SWEEPS_FOR_MEMORY = 4  # reading and writing a word's rows costs about as much as so many sweeps
 
 
 # New documents add to the round's weight. A replay of its first documents, and a revisit of a
@@ -37,22 +37,17 @@ class Memory:
         self, words: int, topics: int, half_life: float, priors: Priors, threads: int
     ) -> None:
         self.topics, self.width, self.priors = topics, padded(topics), priors
-        self.recent, self.lasting, self.own, self.round_sum = (
-            Ledger(words, self.width) for _ in range(4)
-        )
+        self.recent, self.lasting = (Ledger(words, self.width, dense=False) for _ in range(2))
+        self.own = Ledger(words, self.width)
         self.round_tokens = 0.0  # `own` is kept summing to 1, and stands for this many
         self.words_in_use = 0
         self.protected = np.zeros(topics, np.bool_)  # by column: topics that callers route by
         self._tokens_processed = 0.0
         self.recent_fading, self._lasting_fading = memories(half_life)
-        self._threads = threads
-        self._helpers = ThreadPoolExecutor(max(1, threads - 1), "learner")
+        self.crew = Crew(threads)
         self._shares = blank(_STEP_ENTRIES + MOST_WORDS, self.width).ravel()
         self._norms = np.empty(_STEP_ENTRIES + MOST_WORDS, np.float32)
         self._no_tally = np.empty((0, self.width), np.float32)
-
-    def close(self) -> None:
-        self._helpers.shutdown()
 
     @property
     def has_past(self) -> bool:
@@ -60,7 +55,7 @@ class Memory:
 
     @property
     def ledgers(self) -> dict[str, Ledger]:
-        return {name: getattr(self, name) for name in ("recent", "lasting", "own", "round_sum")}
+        return {"recent": self.recent, "lasting": self.lasting, "own": self.own}
 
     def learn(
         self,
@@ -100,7 +95,8 @@ class Memory:
 
     def end_round(self) -> None:
         """Fade the past. Protected topics keep as firm a lasting memory as the average."""
-        self.round_sum.pour_into(self.recent, self.lasting)
+        self.own.scale *= self.round_tokens
+        self.own.pour_into(self.recent, self.lasting)
         self.recent.fade(self.recent_fading.per_round)
         self.lasting.fade(self._lasting_fading.per_round)
         totals = self.lasting.stored_totals[: self.topics]
@@ -108,7 +104,6 @@ class Memory:
             self.protected & (totals > 0) & (totals < 0.8 * totals.mean())
         ):
             self.lasting.scale_topic(int(column), totals.mean() / totals[column])
-        self.own.pour_into()
         self.round_tokens = 0.0
 
     def counts(self, rows: Array) -> Floats:
@@ -198,14 +193,12 @@ class Memory:
         kernels.set_terms(tables, schedule.own_scales[0])
         if tally is not None:
             tally.used[documents.rows] = True
-        threads = self._threads if len(documents.rows) * self.width > _SHARED_WORK else 1
-        arguments = (
-            np.zeros(2 * kernels.TASKS_DONE, np.int64), threads, documents, schedule, tables,
-            totals, self._shares, self._norms, self._no_tally if tally is None else tally.stored,
-        )  # fmt: skip
-        for _ in range(threads - 1):
-            self._helpers.submit(kernels.learn, *arguments)
-        kernels.learn(*arguments)  # returns once all is done, so a late helper finds no work
+        counters = np.zeros(2 * kernels.TASKS_DONE, np.int64)
+        outputs = totals, self._shares, self._norms, tally.stored if tally else self._no_tally
+        self.crew.run(
+            lambda threads: kernels.learn(counters, threads, documents, schedule, tables, *outputs),
+            work=len(documents.rows) * self.width * (schedule.sweeps + _SWEEPS_FOR_MEMORY),
+        )
 
     def save(self) -> Saved:
         scalars = [self.round_tokens, self._tokens_processed, self.words_in_use]

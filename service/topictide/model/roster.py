@@ -74,7 +74,9 @@ class Roster:
         The round's own counts would not do: they have already smeared the story over old topics.
         """
         memory = self._memory
-        frequent = self._baseline.most_frequent(len(self._vocabulary), _COMPARED_WORDS * memory.topics)
+        frequent = self._baseline.most_frequent(
+            len(self._vocabulary), _COMPARED_WORDS * memory.topics
+        )
         rows = np.union1d(frequent, story.profile_rows)
         # In the first round they are all there is, though.
         counts = memory.past_counts(rows) if memory.has_past else memory.counts(rows)
@@ -125,10 +127,9 @@ class Roster:
         Of two twins one is emptied, and starts again from a document of the largest topic.
         """
         memory, own = self._memory, self._memory.own
-        rows = own.used_rows()
-        rarity = np.log(
-            (len(totals) + 2) / (np.bincount(documents.rows, minlength=rows[-1] + 1)[rows] + 1)
-        )
+        frequency = np.bincount(documents.rows)
+        rows = np.sort(_heaviest(frequency, _COMPARED_WORDS * memory.topics // 2))
+        rarity = np.log((len(totals) + 2) / (frequency[rows] + 1))
         vectors = _unit(own.stored[rows, : memory.topics] * rarity[:, None].astype(np.float32))
         sizes = own.totals[: memory.topics]
         if twins := _twins(vectors, sizes, ~memory.protected, _YOUNG_DUPLICATE):
@@ -154,8 +155,10 @@ class Roster:
     def _retire(self, column: int, twin: int | None, slice_start: int) -> Event:
         size = len(self._vocabulary)
         # Its whole life, since a dead topic's last days say little of what it was.
-        ledgers = self._memory.lasting, self._memory.round_sum
-        counts = np.sum([each.stored[:size, column] * each.scale for each in ledgers], axis=0)
+        terms = (self._memory.lasting, 1.0), (self._memory.own, self._memory.round_tokens)
+        counts = np.sum(
+            [each.stored[:size, column] * (each.scale * n) for each, n in terms], axis=0
+        )
         rows = _heaviest(counts, _SIGNATURE_WORDS)
         signature = np.zeros(1, _RETIRED)
         signature["id"], signature["words"] = self.ids[column], -1

@@ -47,7 +47,9 @@ class Baseline:
         return self._frequencies[0, :words] > 0.5
 
     def most_frequent(self, words: int, most: int) -> Longs:
-        rates = (self._frequencies[:, :words] / self._documents[:, None].astype(np.float32)).max(axis=0)
+        rates = (self._frequencies[:, :words] / self._documents[:, None].astype(np.float32)).max(
+            axis=0
+        )
         least = np.partition(rates, -most)[-most] if words > most else 0
         return np.flatnonzero(rates > least)
 

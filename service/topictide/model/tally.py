@@ -27,7 +27,7 @@ class SlicePart:
     tokens: float
     sums: Doubles  # 2 x topics: of the documents' weights, and of their squares
     offsets: Longs  # topic k's words are those from offsets[k] to offsets[k + 1]
-    word_ids: Longs
+    word_ids: Array
     counts: Floats
     typical: Array
 
@@ -54,7 +54,7 @@ class Tally:
         ranks = np.arange(len(pool)) - np.searchsorted(pool["column"], pool["column"])
         self.typical = pool[ranks < TYPICAL_DOCUMENTS]
 
-    def part(self, topic_ids: Longs, word_ids: Longs) -> SlicePart:
+    def part(self, topic_ids: Longs, word_ids: Array) -> SlicePart:
         rows = self.ledger.used_rows()
         offsets, kept_rows, counts = _by_topic(
             self.ledger.stored, rows, len(topic_ids), _LEAST_COUNT
@@ -72,10 +72,10 @@ class Tally:
             self.typical,
         )
 
-    def pour_into(self, *ledgers: Ledger) -> None:
+    def clear(self) -> None:
         self.documents = self._modelled = 0
         self._sums[:], self.typical = 0, np.empty(0, TYPICAL)
-        self.ledger.pour_into(*ledgers)
+        self.ledger.pour_into()
 
     def save(self) -> Saved:
         scalars = np.array([self.slice, self.documents, self._modelled])

@@ -1,14 +1,14 @@
 """The rule that bounds a long-running service's history.
 
-The newest `full_slices` slices keep their own word counts. Older ones are merged four at a time
-into spans; when there are more than `full_slices / 4` spans of one size, the oldest four of them
-are merged in turn. So word counts take room that grows with the logarithm of the service's age.
+The newest `full_slices` slices keep their own word counts. Older ones are merged eight at a time
+into spans; when there are more than `full_slices / 8` spans of one size, the oldest eight are
+merged in turn. So word counts take room that grows with the logarithm of the service's age.
 """
 
 from topictide.storage.recorder import Recorder
 
 Span = tuple[int, int]  # its first and its last slice
-_MERGED = 4
+_MERGED = 8
 
 
 def coarsen(

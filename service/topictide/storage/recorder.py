@@ -8,12 +8,11 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from topictide.arrays import Array
 from topictide.document import Reject
 from topictide.model.roster import Event
 from topictide.model.tally import TYPICAL_DOCUMENTS, SlicePart
 from topictide.storage import schema
-from topictide.storage.history import ENTRY, SHARE, Blocks
+from topictide.storage.history import ENTRY, SHARE
 
 _MOST_PARTS = 16  # of one slice, before they are merged
 COARSE_WORDS = 5000  # for each topic in a span of slices
@@ -114,20 +113,16 @@ class Recorder:
     def merge_words(self, first: int, last: int) -> None:
         """Sum each topic's word counts over these slices, and keep its most typical documents."""
         within = "NOT provisional AND first BETWEEN ?1 AND ?2 AND +last <= ?2"
-        by_topic: dict[int, list[tuple[int, int, bytes]]] = {}
+        by_topic: dict[int, list[bytes]] = {}
         query = f"SELECT topic_id, entries FROM counts WHERE until IS NULL AND {within}"
         for topic_id, blob in self._connection.execute(query, (first, last)):
-            by_topic.setdefault(topic_id, []).append((first, last, blob))
+            by_topic.setdefault(topic_id, []).append(blob)
         self._retire("counts", within, first, last)
-        for topic_id, rows in by_topic.items():
-            entries = Blocks.of(rows, ENTRY).records
-            word_ids, places = np.unique(entries["word_id"], return_inverse=True)
-            merged: Array = np.rec.fromarrays(
-                [word_ids, np.bincount(places, entries["count"])], ENTRY
-            )
-            if first < last:
-                merged = merged[np.argsort(-merged["count"], kind="stable")[:COARSE_WORDS]]
-            self._add_counts([(topic_id, first, last, False, merged.tobytes())])
+        most = COARSE_WORDS if first < last else None
+        self._add_counts(
+            (topic_id, first, last, False, _summed(blobs, most))
+            for topic_id, blobs in by_topic.items()
+        )
         ranked = f"""SELECT rowid,
             row_number() OVER (PARTITION BY topic_id ORDER BY score DESC) AS place
             FROM typical WHERE slice BETWEEN ? AND ? AND {_CURRENT}"""
@@ -187,3 +182,13 @@ class Recorder:
 
     def add_parcels(self, parcels: Iterable[tuple[str, bytes]]) -> None:
         self._insert("outbox", "channel, messages", parcels)
+
+
+def _summed(blobs: list[bytes], most_words: int | None) -> bytes:
+    entries = np.frombuffer(b"".join(blobs), ENTRY)
+    word_ids, places = np.unique(entries["word_id"], return_inverse=True)
+    summed = np.empty(len(word_ids), ENTRY)
+    summed["word_id"], summed["count"] = word_ids, np.bincount(places, entries["count"])
+    if most_words and len(summed) > most_words:
+        summed = summed[np.argsort(-summed["count"], kind="stable")[:most_words]]
+    return summed.tobytes()

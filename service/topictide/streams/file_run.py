@@ -5,9 +5,7 @@ so a file that was learned is recognised when renamed, reordered or appended to.
 """
 
 import sys
-import tempfile
 from collections.abc import Callable, Iterator, Sequence
-from copy import copy
 from itertools import takewhile
 from pathlib import Path
 from typing import Any
@@ -17,7 +15,7 @@ import numpy as np
 
 from topictide.arrays import Array
 from topictide.document import Document, Reject, Visit
-from topictide.engine.batch import Batch, batch_of
+from topictide.engine.batch import batch_of
 from topictide.engine.feed import Feed
 from topictide.engine.writer import FILE_RUN
 from topictide.errors import InvalidInputError, OverloadedError, StateError
@@ -33,7 +31,6 @@ from topictide_client.v1 import topic_service_pb2 as pb
 
 OnProgress = Callable[[str, int, int | None], None]
 _RETRY_SECONDS = 5.0
-_CACHED_BYTES = 128 << 20  # of a slice that is shown more than once; more is tokenised again
 
 
 class FileSource:
@@ -66,11 +63,8 @@ class FileSource:
         return follower.run(feed)
 
     def _learn_whole(self, feed: Feed) -> None:
-        with (
-            explained(self._settings.state),
-            tempfile.TemporaryFile(dir=self._settings.state, buffering=1 << 20) as scratch,
-        ):
-            spool = Spool(scratch)
+        with explained(self._settings.state):
+            spool = Spool(self._settings.state, self._tokenizer)
             files = [spool.add(records) for records in self._read(feed)]
             if feed.stopping.is_set():
                 return
@@ -130,26 +124,17 @@ class FileSource:
         ]
         steps = refusals + steps
         total, done = sum(len(step.entries) for step in steps), 0
-        cache: dict[int, Batch] = {}
-        cached_bytes = 0
         for number, step in enumerate(steps, 1):
             done += len(step.entries)
             if number <= run["steps"]:
                 continue
             if feed.stopping.is_set():
                 return
-            key, size = int(step.entries["offset"][0]), int(step.entries["size"].sum())
-            if key in cache:
-                batch, cached_bytes = cache.pop(key), cached_bytes - size
+            if number <= len(refusals):
+                refused = [_refused(spool.record(entry)) for entry in step.entries]
+                batch = batch_of(refused, self._tokenizer)
             else:
-                records = spool.read(step.entries)
-                batch = batch_of(
-                    [_refused(each) for each in records] if number <= len(refusals) else records,
-                    self._tokenizer,
-                )
-            if not step.visit.last and cached_bytes + size <= _CACHED_BYTES:
-                cache[key], cached_bytes = batch, cached_bytes + size
-            batch = copy(batch)
+                batch = spool.batch(step.entries)
             batch.visit = msgspec.structs.replace(step.visit, ends_run=number == len(steps))
             batch.slice_width, batch.keeps_history_whole = width, not self._follow
             batch.positions = {FILE_RUN: run | {"steps": number, "width": width}}

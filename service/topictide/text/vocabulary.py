@@ -26,7 +26,7 @@ class Vocabulary:
         self.capacity = capacity
         self.table = WordTable()
         self.stopped = WordTable()
-        self.ids: Longs = np.zeros(capacity, np.int64)  # by row
+        self.ids = np.zeros(capacity, np.uint32)  # by row
         self.unsaved: dict[str, int] = {}  # words given an id since the owner last took them
         self._recall = recall
         self._next_id = 0

@@ -7,6 +7,8 @@ import sys
 import threading
 from multiprocessing.connection import Connection
 
+from topictide.allocator import reuse_memory
+
 
 def _exit_with_parent(news: Connection) -> None:
     news.poll(None)  # the parent sends nothing more, so this returns when its end closes
@@ -18,6 +20,7 @@ def main() -> None:
     signal.signal(signal.SIGINT, signal.SIG_IGN)
     signal.signal(signal.SIGTERM, signal.SIG_IGN)
     batches, news = Connection(int(sys.argv[1])), Connection(int(sys.argv[2]))
+    reuse_memory()
     # numba loads BLAS if it can, and no kernel here needs it.
     sys.modules["scipy.linalg"] = None  # type: ignore[assignment]
 

@@ -1,7 +1,6 @@
 """Kafka as a source: starts the reader process, relays what it sends, and restarts it."""
 
 import contextlib
-import os
 import subprocess
 import sys
 import threading
@@ -22,12 +21,6 @@ _DEATHS = 3  # in a row, each within _STEADY_SECONDS of its start
 _STEADY_SECONDS = 300
 _SILENT_SECONDS = 120
 _TICK_SECONDS = 0.1
-# By default glibc gives each batch's memory back, and the next batch pays to fault it in again.
-_ALLOCATOR = {
-    "MALLOC_ARENA_MAX": "1",
-    "MALLOC_MMAP_THRESHOLD_": str(32 << 20),
-    "MALLOC_TRIM_THRESHOLD_": str(128 << 20),
-}
 
 
 class KafkaSource:
@@ -79,7 +72,6 @@ class KafkaSource:
                     stdin=subprocess.DEVNULL,
                     pass_fds=pipes,
                     process_group=0,
-                    env=_ALLOCATOR | os.environ,
                 )
             self.reader_pid = reader.pid
             relay = threading.Thread(target=_relay_news, args=(news, reader, feed), daemon=True)
