@@ -47,7 +47,7 @@ class _Days:
 
 
 def slice_costs(state: Path, seed: int, texts: list[str], places: list[int]) -> list[float]:
-    """Milliseconds a slice up to a commit, and resident MB, over a run of slices from each place."""
+    """Milliseconds a slice, and resident MB, over a run of slices from each place."""
     costs, done = [], 0
     with open_engine(state, seed) as engine:
         for place in places:

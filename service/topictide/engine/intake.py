@@ -131,7 +131,9 @@ class Intake:
             self._keep_excerpts(batch, kept, lesson.facts["key"], parts)
         if counted and self.settings.mixtures_topic:
             mixtures = live_topics(self.learner, lesson.counts.words).mixtures(lesson.counts)
-            ids, origins = ([names[d] for d in kept] for names in (batch.ids, batch.origins))
+            ids, origins = (
+                [names[d] for d in kept.tolist()] for names in (batch.ids, batch.origins)
+            )
             self._post(outbox.mixtures_parcel(ids, origins, times.tolist(), mixtures))
 
     def _repeated(self, facts: Array, remember: bool) -> Bools:

@@ -69,16 +69,16 @@ class Roster:
         self._memory.protected = np.isin(self.ids, list(topic_ids))
 
     def topic_vectors(self, story: Story) -> tuple[Longs, Floats]:
-        """The story's words and the most frequent ones, and over them each topic before this round, as a unit column.
+        """The story's and the most frequent words, and over them each topic as a unit column.
 
-        The round's own counts would not do: they have already smeared the story over old topics.
+        These are from before the round, whose own counts have already smeared the story.
         """
         memory = self._memory
         frequent = self._baseline.most_frequent(
             len(self._vocabulary), _COMPARED_WORDS * memory.topics
         )
         rows = np.union1d(frequent, story.profile_rows)
-        # In the first round they are all there is, though.
+        # In the first round its own are all there is, though.
         counts = memory.past_counts(rows) if memory.has_past else memory.counts(rows)
         return rows, _unit(counts[:, : memory.topics] * self._baseline.rarity(rows)[:, None])
 
