@@ -18,7 +18,7 @@ from topictide.slicing import Calendar
 from topictide.text.tokenizer import Tokenizer
 from topictide.text.words import WordList, WordTable
 
-_SHELF_BYTES, _MOST_VERSIONS = 24 << 20, 64
+_SHELF_BYTES, _MOST_VERSIONS = 16 << 20, 64
 _MOST_PINNED, _PIN_SECONDS = 4, 600
 
 

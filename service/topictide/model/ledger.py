@@ -10,7 +10,7 @@ from topictide.compiled import kernel
 
 _SMALLEST_SCALE = 1e-12
 _NEGLIGIBLE = np.float32(1e-12)
-_LARGE = 1 << 19
+_LARGE, _HUGE = 1 << 19, 1 << 22  # counts
 
 
 def blank(rows: int, width: int, dense: bool = True) -> Floats:
@@ -63,8 +63,14 @@ class Ledger:
             _add_rows(other.stored, self.stored, rows, np.float32(self.scale / other.scale))
             other.stored_totals += self.totals / other.scale
             other.used[rows] = True
-        self.stored[rows], self.used[rows] = 0, False
-        self.stored_totals[:], self.scale = 0, 1.0
+        self._empty(rows)
+
+    def _empty(self, used_rows: Longs) -> None:
+        if len(used_rows) * self.stored.shape[1] > _HUGE:  # give the memory back
+            self.stored = blank(len(self.stored), self.stored.shape[1], self._dense)
+        else:
+            self.stored[used_rows] = 0
+        self.used[used_rows], self.stored_totals[:], self.scale = False, 0, 1.0
 
     def clear_words(self, rows: Array) -> None:
         lost = self.stored[rows].sum(axis=0, dtype=np.float64)
@@ -86,8 +92,7 @@ class Ledger:
         """Drop all other rows, and move these to the front."""
         places = np.flatnonzero(self.used[rows])
         counts, scale = self.stored[rows[places]], self.scale
-        self.stored = blank(len(self.stored), self.stored.shape[1], self._dense)
-        self.used[:], self.stored_totals[:], self.scale = False, 0, 1.0
+        self._empty(self.used_rows())
         self.add(places, counts)
         self.scale = scale
 

@@ -27,8 +27,14 @@ def write(state: Path, version: int, saved: Saved) -> int:
     path.parent.mkdir(mode=0o700, exist_ok=True)
     arrays = dict(_flatten(saved))
     try:
-        with path.open("wb") as file:
-            np.savez(file, allow_pickle=False, version=version, members=len(arrays) + 2, **arrays)
+        with zipfile.ZipFile(path, "w") as file:
+            for name, value in (arrays | {"version": version, "members": len(arrays) + 2}).items():
+                # As np.savez writes it, but without copying the data.
+                array = np.asarray(value, order="C")
+                with file.open(f"{name}.npy", "w", force_zip64=True) as member:
+                    header = np.lib.format.header_data_from_array_1_0(array)
+                    np.lib.format.write_array_header_1_0(member, header)
+                    member.write(array.reshape(-1).view(np.uint8).data)
         for written in (path, path.parent, state):
             sync(written)
     except OSError:
