@@ -173,3 +173,35 @@ def test_an_export_takes_a_range_and_refuses_what_cannot_fit(model, monkeypatch)
     monkeypatch.setattr("os.sysconf", lambda _: 64)
     with pytest.raises(InvalidInputError, match="--since"):
         model.reader.export(True)
+
+
+def test_a_word_is_followed_in_the_topics_that_use_it_in_the_range(new_model):
+    rows = records(400, 1, themes=["sport"]) + records(400, 1, themes=["money"])
+    rows += records(400, 1, themes=["money", "sport"], first_day=1)
+    for number, row in enumerate(rows):
+        if number < 400 or (number >= 800 and row["id"].startswith("money")):
+            row["text"] += " record"
+    model = new_model(topics=2).stream(rows, size=len(rows))
+
+    def paths(**span):
+        return model.reader.get_word_path(pb.GetWordPathRequest(word="record", **span)).paths
+
+    sport, money = (model.topic_of(text_about(theme)) for theme in ("sport", "money"))
+    assert paths()[0].topic_id == sport
+    assert paths(since=at("2024-01-02"))[0].topic_id == money
+    assert not paths(since=at("2024-02-01"))
+
+
+def test_a_stray_future_date_is_not_the_newest_slice(new_model):
+    stray = {"id": "stray", "text": text_about("sport"), "timestamp": "2999-01-01"}
+    model = new_model(topics=4).stream(drifting()[:1200]).stream([stray])
+    compared = model.reader.compare_slices(pb.CompareSlicesRequest())
+    assert (compared.before.start, compared.after.start) == (at("2024-01-05"), at("2024-01-06"))
+    sport = model.topic(model.topic_of(text_about("sport")))
+    assert sport.rising[0].word == "arena"
+    assert "stray" not in [document.id for document in sport.documents]
+
+
+def test_the_first_slice_has_none_before_it(model):
+    with pytest.raises(NotFoundError, match="No earlier slice"):
+        model.reader.compare_slices(pb.CompareSlicesRequest(after=at("2024-01-01")))

@@ -23,9 +23,7 @@ def slice_arrays(
     past: Past, since: float | None, until: float | None, hindsight: bool
 ) -> dict[str, Array]:
     """The topics of each slice that has documents."""
-    starts = past.slices.starts
-    first = -np.inf if since is None else past.snapshot.calendar.bounds(since)[0]
-    chosen = np.flatnonzero((starts >= first) & (starts < (np.inf if until is None else until)))
+    starts, chosen = past.slices.starts, past.between(since, until)
     if not len(chosen):
         raise NotFoundError("No slice in that range has documents. List the slices to see theirs.")
     alive = {topic_id: life.covers(starts[chosen]) for topic_id, life in past.lives.items()}

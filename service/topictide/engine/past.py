@@ -1,5 +1,6 @@
 """One version's history, as slices and as topics."""
 
+import math
 from collections.abc import Callable, Iterator
 from typing import Any, TypeAlias, TypeVar
 
@@ -67,12 +68,26 @@ class Past:
             )
         return index
 
+    @property
+    def present(self) -> int:
+        """How far the stream has come. Slices after that hold only stray timestamps so far."""
+        watermark, starts = self.snapshot.progress.watermark, self.slices.starts
+        if watermark is None or not len(starts) or watermark < starts[0]:
+            return FOREVER
+        return math.floor(watermark)
+
     def last_index_of(self, life: Life) -> int:
         """The last slice that a topic lived in; its first, if it did not outlive that."""
-        end = FOREVER if life.retired is None else life.retired
+        last = self.present if life.retired is None else life.retired - 1
         return max(
-            0, int(self.slices.starts.searchsorted(max(end - 1, life.born or UNDATED), "right")) - 1
+            0, int(self.slices.starts.searchsorted(max(last, life.born or UNDATED), "right")) - 1
         )
+
+    def between(self, since: float | None, until: float | None) -> Longs:
+        """The slices with documents, from the one that holds `since` to the last before `until`."""
+        starts = self.slices.starts
+        first = -np.inf if since is None else self.snapshot.calendar.bounds(since)[0]
+        return np.flatnonzero((starts >= first) & (starts < (np.inf if until is None else until)))
 
     def bounds(self, since: int | None, until: int | None) -> Iterator[tuple[int, int, int]]:
         """Each slice's start, end and index, which is -1 if it is empty."""
@@ -223,7 +238,9 @@ class Past:
         ids = self.history.word_ids(TEXT, [word, normalise(word)])
         word_id = ids.get(word, ids.get(normalise(word)))
         if word_id is None or word_id in self.stopped_ids:
-            raise NotFoundError("The model has never had this word. It may be a stop word.")
+            raise NotFoundError(
+                "The model does not have this word. Give one word, and not a stop word."
+            )
         return word_id
 
 

@@ -110,7 +110,10 @@ def get_word_path(past: Past, request: pb.GetWordPathRequest) -> pb.GetWordPathR
                 for chosen in (uses, ~np.isin(blocks.records["word_id"], past.stopped_ids))
             )
             found.append((topic_id, life, counts, totals))
-    found.sort(key=lambda each: -each[2].sum())
+    if not request.HasField("topic_id"):  # by the whole range, so that every page has the same
+        asked = past.between(moment_in(request, "since"), moment_in(request, "until"))
+        found = [each for each in found if each[2][asked].any()]
+        found.sort(key=lambda each: -each[2][asked].sum())
     response = pb.GetWordPathResponse(
         model_version=past.snapshot.version, next_page_token=page.next_token
     )

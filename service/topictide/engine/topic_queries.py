@@ -90,7 +90,7 @@ def get_topic(past: Past, request: pb.GetTopicRequest) -> pb.GetTopicResponse:
     describer, life = _Describer(past, word_count(request)), past.life_of(topic_id)
     response = pb.GetTopicResponse(model_version=past.snapshot.version)
     if moment is None:
-        index, (first, last) = past.last_index_of(life), (-FOREVER, FOREVER)
+        index, (first, last) = past.last_index_of(life), (-FOREVER, past.present)
         response.topic.CopyFrom(describer.latest(topic_id))
     else:
         index = past.index_at(moment)
@@ -119,9 +119,12 @@ def compare_slices(past: Past, request: pb.CompareSlicesRequest) -> pb.CompareSl
     after, before = moment_in(request, "after"), moment_in(request, "before")
     if len(starts) < 2:
         raise InvalidInputError("There are not yet two slices to compare.")
-    after = int(starts[-1]) if after is None else after
+    after = int(starts[past.index_at(past.present)]) if after is None else after
     if before is None:
-        before = int(starts[past.index_at(past.snapshot.calendar.bounds(after)[0] - 1)])
+        earlier = int(starts.searchsorted(past.snapshot.calendar.bounds(after)[0]))
+        if not earlier:
+            raise NotFoundError("No earlier slice has documents. Name both slices to compare.")
+        before = int(starts[earlier - 1])
     indices = [past.index_at(moment) for moment in (after, before)]
     sets = [past.topics_at(index, hindsight=True) for index in indices]
     shares = [past.shares_at(moment) for moment in (after, before)]
