@@ -77,3 +77,11 @@ def test_a_rebuilt_state_inherits_labels(cli, own_state, news_file, tmp_path):
     for name in "ab":
         topics = cli("topics", "--state", tmp_path / name, "--json").json
         assert [t["topic_id"] for t in topics if t["label"] == "Kept"] == [old["topic_id"]]
+
+
+def test_a_fit_on_nothing_but_stop_words_says_so(cli, tmp_path):
+    path = tmp_path / "in.jsonl"
+    path.write_text('{"text": "the and of 42"}\n')
+    result = cli("fit", path, "--state", tmp_path / "state")
+    assert (result.code, result.stdout) == (1, "")
+    assert "no words to learn" in result.stderr

@@ -91,6 +91,8 @@ def test_the_demo_suggests_commands_that_work(start, cli, tmp_path):
         assert subprocess.run(command, capture_output=True, check=True).stdout
     assert demo.stop(signal.SIGINT) == 0
     assert not (tmp_path / "real").exists()
+    assert not demo.stderr
+    assert not re.search(r"largest topics by \d+:\n\n", demo.stdout)  # before any were learned
 
 
 def test_the_demo_moves_off_a_busy_default_port(tmp_path):

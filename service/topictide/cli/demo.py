@@ -2,6 +2,7 @@
 
 import csv
 import importlib.util
+import logging
 import shlex
 import shutil
 import sys
@@ -49,6 +50,8 @@ def demo(
 ) -> None:
     """Stream the State of the Union addresses since 1790, and watch topics form."""
     speeches = list(_speeches())
+    if "log_level" not in settings.model_fields_set:  # routine lines would break up the show
+        logging.getLogger("topictide").setLevel(logging.WARNING)
     show("Starting. The very first run also compiles the kernels, which takes a while.")
     with Interruption() as interruption, tempfile.TemporaryDirectory("-topictide-demo") as scratch:
         from topictide.cli.service import open_service
@@ -120,10 +123,10 @@ class _Show:
             self._target.ingest(speech, request_id=f"demo/{speech[0].id}")
             self._show_births()
             year = speech[0].timestamp.ToDatetime().year
-            if year >= due and self._target.status().topics:
+            if year >= due and self._target.status().HasField("watermark"):
                 due = year + _YEARS_BETWEEN_TOPICS
                 self._show_largest()
-        while (status := self._target.status()).inbox or not status.topics:
+        while self._target.status().inbox:
             if feed.stopping.wait(_POLL_SECONDS):
                 return
             self._show_births()

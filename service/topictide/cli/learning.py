@@ -100,6 +100,11 @@ def _summarize(target: "Target", seconds: float) -> None:
         )
     if not status.documents:
         raise InvalidInputError("The input holds no documents to learn.")
+    if not status.vocabulary_size:
+        raise InvalidInputError(
+            "The documents hold no words to learn, only stop words, numbers or signs."
+            " Check --text-field and --language."
+        )
     width = f" in {counted(status.slices, 'slice')} of {status.slice_width}"
     skipped = f", and skipped {counted(status.skipped, 'repeat')}"
     show(
@@ -107,10 +112,9 @@ def _summarize(target: "Target", seconds: float) -> None:
         f"{width if status.slice_width else ''}{skipped if status.skipped else ''}"
         f" ({seconds:.1f} s)."
     )
-    if status.topics:
-        show("")
-        show_topics(target.topics(), target.clock, limit=_TOPICS_SHOWN)
-        show("", f"Next: topictide topics {state}, or topictide serve {state}")
+    show("")
+    show_topics(target.topics(), target.clock, limit=_TOPICS_SHOWN)
+    show("", f"Next: topictide topics {state}, or topictide serve {state}")
 
 
 @with_settings(*_LEARNING, options.FOLLOW, options.KAFKA, options.LISTEN, options.ACCESS)

@@ -7,12 +7,13 @@ from collections.abc import Iterable, Sequence
 from datetime import UTC
 from typing import Any
 
+from rich.cells import cell_len
 from rich.console import Console
 from rich.table import Column, Table
 
 _CONTROLS = re.compile(r"[\x00-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069]")
 _BARS = "▁▂▃▄▅▆▇█"
-_PIPED_WIDTH = 10_000  # a row stays on one line for grep
+_GAP = "  "
 
 
 def printable(text: str) -> str:
@@ -31,20 +32,36 @@ def warn(line: str) -> None:
 
 def show_table(headers: Sequence[str], rows: Iterable[Sequence[object]]) -> None:
     """A header that starts with ">" is of a column of figures."""
+    cells = [[printable(str(cell)) for cell in row] for row in rows]
+    names = [header.removeprefix(">") for header in headers]
+    lines = [names, *cells] if any(headers) else cells
+    widths = [max(map(cell_len, column)) for column in zip(*lines, strict=True)]
+    console = Console(markup=False, emoji=False, highlight=False)
+    if sys.stdout.isatty() and sum(widths) + len(_GAP) * (len(widths) - 1) > console.width:
+        text = _wrapped(headers, cells, console)
+    else:  # a piped row stays on one line for grep, and Rich takes seconds over a long table
+        text = [_GAP.join(map(_padded, line, headers, widths)) for line in lines]
+    print("\n".join(line.rstrip() for line in text), flush=True)
+
+
+def _padded(cell: str, header: str, width: int) -> str:
+    room = " " * (width - cell_len(cell))
+    return room + cell if header.startswith(">") else cell + room
+
+
+def _wrapped(headers: Sequence[str], cells: list[list[str]], console: Console) -> list[str]:
     columns = [
         Column(header[1:], justify="right", no_wrap=True)
         if header.startswith(">")
         else Column(header, overflow="fold")
         for header in headers
     ]
-    table = Table(*columns, box=None, pad_edge=False, show_header=any(headers))
-    for row in rows:
-        table.add_row(*(printable(str(cell)) for cell in row))
-    width = None if sys.stdout.isatty() else _PIPED_WIDTH
-    console = Console(markup=False, emoji=False, highlight=False, width=width)
+    table = Table(*columns, box=None, pad_edge=False, show_header=any(headers), header_style="")
+    for row in cells:
+        table.add_row(*row)
     with console.capture() as capture:
         console.print(table)
-    print("\n".join(line.rstrip() for line in capture.get().splitlines()), flush=True)
+    return capture.get().splitlines()
 
 
 def show_json(value: Any, indent: int | None = 2) -> None:
