@@ -1,3 +1,6 @@
+from google.protobuf.timestamp_pb2 import Timestamp
+
+from topictide.cli.moments import Clock
 from topictide.cli.output import show_table
 
 HEADERS, ROWS = [">Topic", "Words", "Note"], [(7, "北京 股市", "[red]a"), (12, "oil", "")]
@@ -23,3 +26,11 @@ def test_only_a_terminal_wraps_long_rows(capsys, monkeypatch):
     assert shown.count("word") == 20
     assert "[red]a" in shown
     assert max(map(len, shown.splitlines())) <= 30
+
+
+def test_a_repeated_hour_has_two_names_that_read_back():
+    clock = Clock("America/New_York")
+    hours = [1_730_610_000, 1_730_613_600]
+    names = [clock.write(Timestamp(seconds=hour)) for hour in hours]
+    assert names == ["2024-11-03 01:00", "2024-11-03 01:00-05:00"]
+    assert [clock.seconds(name) for name in names] == hours

@@ -37,5 +37,7 @@ class Clock:
     def write(self, stamp: "Timestamp") -> str:
         if stamp.seconds == UNDATED:
             return "undated"
-        local = stamp.ToDatetime(self._zone).replace(tzinfo=None)
+        local = stamp.ToDatetime(UTC).astimezone(self._zone)
+        if not local.fold:  # else the clocks went back, and the offset tells the two hours apart
+            local = local.replace(tzinfo=None)
         return local.isoformat(" ", "minutes").removesuffix(" 00:00")
