@@ -205,3 +205,12 @@ def test_a_stray_future_date_is_not_the_newest_slice(new_model):
 def test_the_first_slice_has_none_before_it(model):
     with pytest.raises(NotFoundError, match="No earlier slice"):
         model.reader.compare_slices(pb.CompareSlicesRequest(after=at("2024-01-01")))
+
+
+def test_a_stray_future_date_in_a_file_closes_nothing_and_stops_no_coarsening(new_model, tmp_path):
+    stray = {"text": text_about("sport"), "timestamp": "2999-01-01"}
+    model = new_model(topics=4, full_slices=8, slice="1d")
+    model.fit(write_jsonl(tmp_path / "in.jsonl", [*records(200, days=2), stray]))
+    assert model.status.watermark.ToDatetime().date().isoformat() == "2024-01-02"
+    model.stream(records(45 * 100, days=100, first_day=2))
+    assert len(stored_spans(model)) < 50

@@ -9,6 +9,7 @@ from topictide.slicing import UNDATED, Calendar
 
 _WITNESSES = 4  # the documents before one that vouch for its time
 _TRUSTED_LEAP = 4  # slices
+_FILE_LEAP = 366 * 86_400  # into the future
 _CLOCK_SKEW = 60.0
 _QUIET_SECONDS = 5.0
 
@@ -58,6 +59,17 @@ def follow_stream(progress: Progress, times: Doubles, calendar: Calendar, now: f
         live = 0 <= now - reached < _CLOCK_SKEW
         progress.quiet_since = now, min(now, end - 1.0) if live else float(reached)
     return slices_of(np.where(np.isfinite(watermarks), watermarks, np.nan), calendar)
+
+
+def follow_file(progress: Progress, times: Doubles, calendar: Calendar, now: float) -> None:
+    """Move the watermark over a file's documents, but not across a great leap into the future."""
+    known = [] if progress.watermark is None else [progress.watermark]
+    ordered = np.sort(np.append(times[~np.isnan(times)], known))
+    if not len(ordered):
+        return
+    leaps = np.diff(ordered) > _FILE_LEAP + _TRUSTED_LEAP * calendar.seconds
+    strays = np.flatnonzero(leaps & (ordered[1:] > max([now, *known])))
+    progress.watermark = float(ordered[strays[0] if len(strays) else -1])
 
 
 def close_if_quiet(progress: Progress, calendar: Calendar, now: float) -> int | None:

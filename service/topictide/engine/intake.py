@@ -15,7 +15,7 @@ from topictide.engine.snapshot import live_topics
 from topictide.model.learner import Learner
 from topictide.model.lesson import FACTS, Lesson
 from topictide.settings import Settings
-from topictide.slicing import UNDATED, Calendar
+from topictide.slicing import Calendar
 from topictide.storage.recorder import Excerpt
 from topictide.text.counts import Counts
 from topictide.text.recent import RecentKeys
@@ -152,10 +152,10 @@ class Intake:
             progress.late += int(np.count_nonzero(slices < fronts))
             return fronts
         progress.quiet_since = None
-        if slices[-1] != UNDATED:
-            progress.watermark = max(float(np.nanmax(times)), progress.watermark or UNDATED)
-        if batch.keeps_history_whole:
-            progress.kept_whole_until = max(progress.kept_whole_until, int(slices[-1]))
+        clock.follow_file(progress, times, self._calendar, time.time())
+        if batch.keeps_history_whole and progress.watermark is not None:
+            reached = min(int(slices[-1]), self._calendar.bounds(progress.watermark)[0])
+            progress.kept_whole_until = max(progress.kept_whole_until, reached)
         return slices
 
     def _probe(self, lesson: Lesson) -> None:
