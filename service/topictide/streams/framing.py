@@ -2,6 +2,7 @@
 
 from topictide.errors import TopictideError
 
+SCHEMA_ID_HEADER = b"__value_schema_id"  # the Kafka header that may hold the prefix instead
 _HEADER_BYTES = {b"\x00": 5, b"\x01": 17}  # a version, then a 4-byte id or a 16-byte GUID
 
 

@@ -34,6 +34,17 @@ def test_unpacking_agrees_with_the_library(magic, codec):
     assert fetch.next_fetch_offset == records[-1].offset + 1
 
 
+def test_the_last_header_of_a_name_goes_before_the_value():
+    records = [
+        (1, b"k", b"a", [("id", b"old"), ("none", None), ("id", b"1"), ("ix", b"x")]),
+        (1, None, b"b", [("ids", b"x"), ("i", b"x")]),
+        (1, None, b"c", [("id", None)]),
+        (1, b"k", None, [("id", b"1")]),
+    ]
+    rows = unpack(DefaultRecordBatch(pack(records)), b"id")
+    assert [value for _, _, value, _ in rows] == [b"1a", b"b", b"c", None]
+
+
 def test_the_brokers_own_time_replaces_the_producers():
     data = bytearray(pack([(5, None, b"a", []), (9, None, b"b", [])]))
     data[DefaultRecordBatch.ATTRIBUTES_OFFSET + 1] |= DefaultRecordBatch.TIMESTAMP_TYPE_MASK
@@ -69,13 +80,13 @@ def test_a_batch_of_too_many_records_is_refused(monkeypatch):
 
 def test_mangled_records_are_refused_or_stay_within_their_batch():
     rng = random.Random(0)
-    sound = pack([(n, b"key", b"value", []) for n in range(20)])
+    sound = pack([(n, b"key", b"value", [("id", b"1")]) for n in range(20)])
     refused = 0
     for _ in range(2000):
         data, at = bytearray(sound), rng.randrange(57, len(sound))
         data[at : at + rng.randrange(12)] = rng.choice([rng.randbytes(1), b"\xff" * 9 + b"\x01"])
         try:
-            rows = unpack(DefaultRecordBatch(data))
+            rows = unpack(DefaultRecordBatch(data), b"id")
         except CorruptRecordError:
             refused += 1
         else:

@@ -167,7 +167,8 @@ def test_a_missing_topic_is_reported_not_created_and_holds_up_no_other(kafka):
     assert numbers(feed) == [0, 1]
 
 
-def test_records_wait_while_the_schema_registry_is_down(kafka):
+@pytest.mark.parametrize("in_header", [False, True])
+def test_records_wait_while_the_schema_registry_is_down(kafka, in_header):
     pytest.importorskip("fastavro")
     schema = {"type": "record", "name": "Post", "fields": [{"name": "text", "type": "string"}]}
     up = threading.Event()
@@ -179,7 +180,12 @@ def test_records_wait_while_the_schema_registry_is_down(kafka):
             self.wfile.write(json.dumps({"schema": json.dumps(schema)}).encode())
 
     topic = kafka.create_topic()
-    kafka.produce(topic, [b"\x00\x00\x00\x00\x01\x0atides"])
+    with KafkaProducer(bootstrap_servers=kafka.address) as producer:
+        if in_header:
+            guid = ("__value_schema_id", b"\x01" + bytes(range(16)))
+            producer.send(topic, b"\x0atides", headers=[guid]).get(60)
+        else:
+            producer.send(topic, b"\x00\x00\x00\x00\x01\x0atides").get(60)
     with HTTPServer(("127.0.0.1", 0), Registry) as server:
         threading.Thread(target=server.serve_forever, args=(0.01,), daemon=True).start()
         url = f"http://127.0.0.1:{server.server_port}"

@@ -128,8 +128,8 @@ class _OldBatch:
         self.rows: list[Row] = [(r.offset, r.timestamp or -1, r.value, r.key) for r in batch]
 
 
-def unpack(batch: Any) -> list[Row]:
-    """The records of one of a `Fetch`'s batches."""
+def unpack(batch: Any, prefix_header: bytes = b"") -> list[Row]:
+    """The records of one of a `Fetch`'s batches. A header of that name is put before its value."""
     if isinstance(batch, _OldBatch):
         return batch.rows
     data = _decompressed(batch)
@@ -137,16 +137,19 @@ def unpack(batch: Any) -> list[Row]:
         raise CorruptRecordError("its count of records is wrong")
     if len(data) > UNPACKED_BYTES or batch.records_count > UNPACKED_RECORDS:
         raise BatchTooLargeError
-    fields = np.empty((batch.records_count, 6), np.int64)
-    if not _scan(np.frombuffer(data, np.uint8), batch.base_offset, batch.first_timestamp, fields):
+    fields = np.zeros((batch.records_count, 8), np.int64)
+    records, name = np.frombuffer(data, np.uint8), np.frombuffer(prefix_header, np.uint8)
+    if not _scan(records, batch.base_offset, batch.first_timestamp, name, fields):
         raise CorruptRecordError("its records overrun their lengths")
     if batch.timestamp_type == batch.LOG_APPEND_TIME:
         fields[:, 1] = batch.max_timestamp
     return [
-        (offset, time, data[start:end], None)
+        (offset, time, data[prefix_start:prefix_end] + data[start:end], None)
         if end >= start
         else (offset, time, None, data[key_start:key_end])
-        for offset, time, key_start, key_end, start, end in zip(*fields.T.tolist(), strict=True)
+        for offset, time, key_start, key_end, start, end, prefix_start, prefix_end in zip(
+            *fields.T.tolist(), strict=True
+        )
     ]
 
 
@@ -179,9 +182,24 @@ def _varint(data: Bytes, at: int) -> tuple[int, int]:
     return 0, len(data) + 1
 
 
+@inlined
+def _sized(data: Bytes, at: int, end: int) -> tuple[int, int]:
+    """Where some bytes start, and their size: -1 if they are null, -2 if they overrun `end`."""
+    size, at = _varint(data, at)
+    return at, size if at <= end and -1 <= size <= end - at else -2
+
+
+@inlined
+def _spells(data: Bytes, at: int, name: Bytes) -> bool:
+    same = 0
+    while same < len(name) and data[at + same] == name[same]:
+        same += 1
+    return same == len(name)
+
+
 @kernel
-def _scan(data: Bytes, base_offset: int, base_time: int, fields: Longs) -> bool:
-    """Fill in each record's offset and time, and the bounds of its key and value."""
+def _scan(data: Bytes, base_offset: int, base_time: int, header: Bytes, fields: Longs) -> bool:
+    """Fill in each record's offset and time, and the bounds of its key, value and last `header`."""
     at = 0
     for record in range(len(fields)):
         length, at = _varint(data, at)
@@ -192,10 +210,19 @@ def _scan(data: Bytes, base_offset: int, base_time: int, fields: Longs) -> bool:
         offset, at = _varint(data, at)
         fields[record, 0], fields[record, 1] = base_offset + offset, base_time + time
         for column in (2, 4):
-            size, at = _varint(data, at)
-            if at > end or not -1 <= size <= end - at:  # -1 is null
+            at, size = _sized(data, at, end)
+            if size < -1:
                 return False
             fields[record, column], fields[record, column + 1] = at, at + size
             at += max(size, 0)
-        at = end  # past the headers
+        headers, at = _varint(data, at)
+        for _ in range(headers if len(header) else 0):
+            name, name_size = _sized(data, at, end)
+            at, size = _sized(data, name + max(name_size, 0), end)
+            if name_size < 0 or size < -1:
+                return False
+            if name_size == len(header) and _spells(data, name, header):
+                fields[record, 6], fields[record, 7] = at, at + size
+            at += max(size, 0)
+        at = end
     return at == len(data)

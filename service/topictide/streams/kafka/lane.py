@@ -25,7 +25,9 @@ _OVERHEAD_BYTES = 300  # of a decoded record, so that tiny ones count too
 class Lane:
     """Batches stay packed until the merge comes near them."""
 
-    def __init__(self, partition: TopicPartition, offset: int, decode: Decode) -> None:
+    def __init__(
+        self, partition: TopicPartition, offset: int, decode: Decode, prefix_header: bytes = b""
+    ) -> None:
         self.partition = partition
         self.taken = offset  # just past what the merge has taken
         self.opened = offset  # ... what has been decoded
@@ -36,7 +38,7 @@ class Lane:
         self.halted = False  # set on damage, until the consumer has been set back to it
         self.packed_bytes = 0
         self.decoded_bytes = 0
-        self._decode = decode
+        self._decode, self._prefix_header = decode, prefix_header
         self._origin = f"{label(partition)}@"
         self._packed: deque[Any] = deque()  # batches; after each fetch, its end and any damage
         self._items: deque[tuple[Item, int, int]] = deque()  # with the next offset, and a size
@@ -96,7 +98,7 @@ class Lane:
     def _open_batch(self, batch: Any) -> None:
         self.packed_bytes -= batch.size_in_bytes
         try:
-            rows = unpack(batch)
+            rows = unpack(batch, self._prefix_header)
         except Exception as error:  # each codec has errors of its own
             self._halt(error)
             return

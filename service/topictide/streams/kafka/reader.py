@@ -14,6 +14,7 @@ from topictide.engine.batch import batch_of
 from topictide.errors import InvalidInputError
 from topictide.settings import Settings
 from topictide.streams.decoder import Decoder, RegistryUnavailableError
+from topictide.streams.framing import SCHEMA_ID_HEADER
 from topictide.streams.kafka.clients import FAULTS, explain, open_admin
 from topictide.streams.kafka.fetching import open_consumer
 from topictide.streams.kafka.intake import Intake
@@ -66,7 +67,11 @@ class Reader:
             change = adjust(self._positions, survey.extents, self._from_end, self._rewind_to)
             self._hand_on([], change)
             self._from_end, self._rewind_to = False, {}
-            lanes = [Lane(p, self._positions[p]["offset"], self._decode) for p in survey.extents]
+            # Only Avro needs the schema's id. Put before the value, it stays with a reject too.
+            header = SCHEMA_ID_HEADER if self._settings.kafka_format == "avro" else b""
+            lanes = [
+                Lane(p, self._positions[p]["offset"], self._decode, header) for p in survey.extents
+            ]
             intake = Intake(consumer, lanes)
 
             def report_survey() -> None:
