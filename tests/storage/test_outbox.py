@@ -10,14 +10,15 @@ def test_a_parcel_goes_once_it_is_committed_and_not_again_on_a_failing_disk(tmp_
         with engine.writer() as writer:
             writer.intake.take(batch_of([Reject("here", "bad_id", "")], writer.intake.tokenizer))
             writer.publish(commit=False)
-            assert engine.outbox.waiting(9) == []
+            assert engine.outbox.waiting("rejects", 9) == []
             writer.publish(commit=True)
-        (parcel,) = engine.outbox.waiting(9)
+        assert engine.outbox.waiting("events", 9) == []
+        (parcel,) = engine.outbox.waiting("rejects", 9)
 
         engine.database._writer.execute("PRAGMA query_only = ON")
         engine.outbox.mark_sent([parcel.number])
-        assert engine.outbox.waiting(9) == []
+        assert engine.outbox.waiting("rejects", 9) == []
         assert query(tmp_path, "SELECT count(*) FROM outbox") == [(1,)]
         engine.database._writer.execute("PRAGMA query_only = OFF")
-        assert engine.outbox.waiting(9) == []
+        assert engine.outbox.waiting("rejects", 9) == []
         assert query(tmp_path, "SELECT count(*) FROM outbox") == [(0,)]

@@ -53,7 +53,7 @@ class Parcel:
 
 
 class Outbox(Protocol):
-    def waiting(self, limit: int) -> list[Parcel]:
-        """The oldest parcels that have not been marked as sent."""
+    def waiting(self, channel: Channel, limit: int) -> list[Parcel]:
+        """A channel's oldest parcels that have not been marked as sent."""
 
     def mark_sent(self, numbers: Sequence[int]) -> None: ...

@@ -76,15 +76,15 @@ class StoredOutbox:
         self._database, self._shelf = database, shelf
         self._sent: set[int] = set()  # and not yet deleted, as on a full disk
 
-    def waiting(self, limit: int) -> list[Parcel]:
+    def waiting(self, channel: Channel, limit: int) -> list[Parcel]:
         self.mark_sent([])
-        query = """SELECT number, channel, messages FROM outbox WHERE +since <= ?
+        query = """SELECT number, messages FROM outbox WHERE channel = ? AND +since <= ?
             AND number NOT IN (SELECT value FROM json_each(?)) ORDER BY number LIMIT ?"""
-        values = self._shelf.newest.committed.version, json.dumps(list(self._sent)), limit
+        values = channel, self._shelf.newest.committed.version, json.dumps(list(self._sent)), limit
         with self._database.reading() as connection:
             rows = connection.execute(query, values).fetchall()
         decode = msgspec.msgpack.Decoder(list[tuple[bytes, bytes]]).decode
-        return [Parcel(number, channel, decode(messages)) for number, channel, messages in rows]
+        return [Parcel(number, channel, decode(messages)) for number, messages in rows]
 
     def mark_sent(self, numbers: Sequence[int]) -> None:
         self._sent.update(numbers)

@@ -49,6 +49,7 @@ CREATE INDEX candidates_by_key ON candidates (key);
 CREATE INDEX rejects_by_id ON rejects (id) WHERE id != '';
 CREATE INDEX rejects_by_age ON rejects (stored_at);
 CREATE INDEX rejects_with_text ON rejects (stored_at) WHERE payload IS NOT NULL;
+CREATE INDEX outbox_by_channel ON outbox (channel);
 CREATE INDEX dead_letters_by_age ON outbox (stored_at) WHERE channel = 'rejects';
 """
 

@@ -69,8 +69,8 @@ class MemoryOutbox:
     def add(self, channel, messages):
         self._added.append(Parcel(len(self._added), channel, messages))
 
-    def waiting(self, limit):
-        return self.parcels[:limit]
+    def waiting(self, channel, limit):
+        return [parcel for parcel in self.parcels if parcel.channel == channel][:limit]
 
     def mark_sent(self, numbers):
         self._sent.update(numbers)

@@ -27,15 +27,17 @@ def test_messages_wait_for_a_missing_topic_while_other_channels_go_on(kafka):
     mixtures = kafka.create_topic()
     events = f"{mixtures}-later"
     outbox = MemoryOutbox()
-    outbox.add("events", [(b"e", b"{}")])
+    for _ in range(40):  # more than are sent at a time
+        outbox.add("events", [(b"e", b"{}")])
     outbox.add("mixtures", [(b"m", b"{}")])
     settings = Settings(kafka=kafka.address, events_topic=events, mixtures_topic=mixtures)
     with running(KafkaSink(settings, outbox)) as feed:
         feed.wait(lambda: events in feed.problem)
-        assert [parcel.channel for parcel in outbox.parcels] == ["events"]
+        assert [parcel.channel for parcel in outbox.parcels] == ["events"] * 40
         kafka.create_topic(name=events)
         feed.wait(lambda: not outbox.parcels and not feed.problem)
-    assert (kafka.read(events), kafka.read(mixtures)) == ([(b"e", b"{}")], [(b"m", b"{}")])
+    assert kafka.read(events) == [(b"e", b"{}")] * 40
+    assert kafka.read(mixtures) == [(b"m", b"{}")]
 
 
 def test_a_refused_message_keeps_its_parcel_unless_it_is_an_oversized_reject(kafka, caplog):

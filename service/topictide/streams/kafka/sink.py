@@ -4,7 +4,7 @@ import contextlib
 import logging
 import math
 import time
-from typing import Any
+from typing import Any, NamedTuple, get_args
 
 from kafka import KafkaProducer
 from kafka.errors import KafkaTimeoutError, MessageSizeTooLargeError
@@ -35,6 +35,14 @@ def outbox_topics(settings: Settings) -> dict[Channel, str]:
     return {channel: topic for channel, topic in topics.items() if topic}
 
 
+class _Setback(NamedTuple):
+    """A channel that failed rests alone, so that the others go on at full speed."""
+
+    problem: str
+    rest: float
+    until: float
+
+
 class KafkaSink:
     """A parcel is marked as sent only once the broker has acknowledged all of it."""
 
@@ -43,52 +51,65 @@ class KafkaSink:
         check_settings(settings, list(self._topics.values()))
         self._settings, self._outbox = settings, outbox
         self._producer: Any = None
+        self._setbacks: dict[Channel, _Setback] = {}
         self._give_up_at = math.inf
 
     def run(self, feed: Feed) -> None:
-        problem, rest = "", _IDLE_SECONDS
         try:
             while not self._out_of_time(feed):
-                last_try = feed.stopping.is_set()
-                parcels = self._outbox.waiting(_PARCELS)
-                reported, problem = problem, self._send_all(parcels, feed)
-                if problem != reported:
-                    feed.report_problem(_COMPONENT, problem or None)
-                rest = min(2 * rest, _LONGEST_RETRY_SECONDS) if problem else _IDLE_SECONDS
-                if problem or not parcels:
+                last_try, reported = feed.stopping.is_set(), self._problem()
+                sent = sum(  # failing channels go last, or they could use up the last try
+                    self._send_some(channel, feed)
+                    for channel in sorted(get_args(Channel), key=self._setbacks.__contains__)
+                    if last_try or self._is_due(channel)
+                )
+                if self._problem() != reported:
+                    feed.report_problem(_COMPONENT, self._problem())
+                if not sent:
                     if last_try:
                         return
-                    feed.stopping.wait(rest)
+                    feed.stopping.wait(_IDLE_SECONDS)
         finally:
             self._disconnect()
+
+    def _problem(self) -> str | None:
+        return " ".join(setback.problem for setback in self._setbacks.values()) or None
+
+    def _is_due(self, channel: Channel) -> bool:
+        return channel not in self._setbacks or time.monotonic() >= self._setbacks[channel].until
 
     def _out_of_time(self, feed: Feed) -> bool:
         if feed.stopping.is_set():
             self._give_up_at = min(self._give_up_at, time.monotonic() + _LAST_TRY_SECONDS)
         return time.monotonic() > self._give_up_at
 
-    def _send_all(self, parcels: list[Parcel], feed: Feed) -> str:
-        """Send what can be sent, each channel in order, and say what could not."""
-        problems: dict[Channel, str] = {}
+    def _send_some(self, channel: Channel, feed: Feed) -> int:
+        """Send a channel's oldest parcels in order, and return how many went."""
         sent = []
-        for parcel in parcels:
-            if parcel.channel in problems or self._out_of_time(feed):
-                continue
-            try:
+        try:
+            for parcel in self._outbox.waiting(channel, _PARCELS):
+                if self._out_of_time(feed):
+                    break
                 self._send(parcel, feed)
                 sent.append(parcel.number)
-            except FAULTS as error:
-                problems[parcel.channel] = (
-                    f"Cannot send to the topic {self._topics[parcel.channel]} at "
-                    f"{self._settings.kafka}: {explain(error, self._settings)}. Its messages "
-                    "wait; check the broker, and that the topic exists."
-                )
-                if self._producer is None:  # no broker, so the other channels would fail too
-                    break
-                self._disconnect()
+        except FAULTS as error:
+            self._set_back(channel, error)
+            self._disconnect()
+        else:
+            self._setbacks.pop(channel, None)
         if sent:
             self._outbox.mark_sent(sent)
-        return " ".join(problems.values())
+        return len(sent)
+
+    def _set_back(self, channel: Channel, error: Exception) -> None:
+        problem = (
+            f"Cannot send to the topic {self._topics[channel]} at {self._settings.kafka}: "
+            f"{explain(error, self._settings)}. Its messages wait; check the broker, and that the "
+            "topic exists."
+        )
+        last = self._setbacks.get(channel)
+        rest = min(2 * (last.rest if last else _IDLE_SECONDS), _LONGEST_RETRY_SECONDS)
+        self._setbacks[channel] = _Setback(problem, rest, time.monotonic() + rest)
 
     def _send(self, parcel: Parcel, feed: Feed) -> None:
         topic = self._topics.get(parcel.channel)
