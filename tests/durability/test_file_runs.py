@@ -60,12 +60,13 @@ def test_a_killed_run_resumes_to_the_very_same_state(tmp_path, cli, small_batche
     assert learned(tmp_path / "broken") == expected
 
 
-def test_a_label_given_partway_does_not_change_the_run(tmp_path, cli, small_batches):
+def test_commits_made_by_edits_partway_do_not_change_the_run(tmp_path, cli, small_batches):
     path = write_jsonl(tmp_path / "input.jsonl", records(4000))
     fit = ["fit", path, "--topics", "5", "--passes", "1", "--state"]
     cli(*fit, tmp_path / "unbroken")
     crash("before-serving", 12, *fit, tmp_path / "broken")
-    assert cli("label", "0", "Mine", "--state", tmp_path / "broken").code == 0
+    for label in ("Mine", ""):  # a label that stayed would anchor its topic
+        assert cli("label", "0", label, "--state", tmp_path / "broken").code == 0
     assert cli("forget", "nobody", "--state", tmp_path / "broken").code == 0
     cli(*fit, tmp_path / "broken")
     assert learned(tmp_path / "broken") == learned(tmp_path / "unbroken")

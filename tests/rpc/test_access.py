@@ -50,6 +50,13 @@ def test_off_loopback_every_call_needs_its_token(own_state, in_process):
         assert code_of(listing) is StatusCode.UNAUTHENTICATED
 
 
+def test_opening_http_alone_leaves_loopback_grpc_as_it_was(own_state, in_process):
+    service = in_process(own_state, http="0.0.0.0:0")
+    assert (own_state / "read-token").exists()
+    with service.client() as client:
+        assert client.status().documents
+
+
 def test_tokens_are_private_and_outlive_a_restart(own_state):
     with running(own_state, require_token=True):
         files = sorted(own_state.glob("*-token"))
