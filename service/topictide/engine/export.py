@@ -28,13 +28,13 @@ def slice_arrays(
         raise NotFoundError("No slice in that range has documents. List the slices to see theirs.")
     alive = {topic_id: life.covers(starts[chosen]) for topic_id, life in past.lives.items()}
     alive = {topic_id: when for topic_id, when in alive.items() if when.any()}
-    _check_size(len(chosen), len(alive), len(past.snapshot.word_ids))
+    _check_size(len(chosen), len(alive), len(past.snapshot.word_ids), len(starts))
     weights = past.timescale.weights(chosen, hindsight)
     overall = weights.sum(axis=0, keepdims=True)
     word_ids, words = past.with_live_words(
         past.heaviest_words([past.weighted_counts(t, overall) for t in alive])
     )
-    _check_size(len(chosen), len(alive), len(word_ids))
+    _check_size(len(chosen), len(alive), len(word_ids), len(starts))
     topic_word = np.zeros((len(chosen), len(alive), len(word_ids)), np.float32)
     for column, (topic_id, when) in enumerate(alive.items()):
         its_ids, its_counts = past.weighted_counts(topic_id, weights[when])
@@ -50,11 +50,9 @@ def slice_arrays(
     }
 
 
-def _check_size(slices: int, topics: int, words: int) -> None:
-    size, memory = (
-        4 * slices * topics * words,
-        os.sysconf("SC_PAGE_SIZE") * os.sysconf("SC_PHYS_PAGES"),
-    )
+def _check_size(slices: int, topics: int, words: int, all_slices: int) -> None:
+    size = slices * (4 * topics * words + 32 * all_slices)  # the second part is for the weights
+    memory = os.sysconf("SC_PAGE_SIZE") * os.sysconf("SC_PHYS_PAGES")
     if size > memory / 2:
         raise InvalidInputError(
             f"{slices:,} slices of {topics:,} topics and {words:,} words take "
