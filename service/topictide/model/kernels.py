@@ -176,6 +176,7 @@ def learn(
     starts, own_scales, own_weights, sweeps = schedule
     alpha, width = tables.alpha, len(tables.alpha)
     likes = _aligned(_longest(indptr) * width)
+    entries = np.empty(len(norms) + 1, np.int64)
     phase_start = 0
     for phase in range(2 * len(own_weights)):
         step, splitting = phase // 2, phase % 2 == 0
@@ -199,16 +200,23 @@ def learn(
                     its_counts = counts[start:end]
                     _settle(likes, its_counts, alpha, sweeps, 0.0, totals[d], its_shares, its_norms)
             elif task < parts:
+                mine = 0
+                for i in range(base, indptr[last]):  # no branch, as it could not be predicted
+                    entries[mine] = i
+                    mine += (rows[i] & 255) * parts >> 8 == task
                 own, weight = tables.own, splat(own_weights[step])
-                for i in range(base, indptr[last]):
-                    if (rows[i] & 255) * parts >> 8 != task:
-                        continue
+                for place in range(mine):
+                    i, later = entries[place], entries[min(place + _WORDS_AHEAD, mine - 1)]
                     row, at = rows[i] * width, (i - base) * width
+                    later_row, later_at = rows[later] * width, (later - base) * width
                     whole = splat(norms[i - base] * counts[i])
                     for k in range(0, width, LANES):
+                        prefetch(shares, later_at + k)
+                        prefetch(own, later_row + k)
                         share = load(shares, at + k) * whole
                         store(own, row + k, multiply_add(share, weight, load(own, row + k)))
                         if len(tally):
+                            prefetch(tally, later_row + k)
                             store(tally, row + k, share + load(tally, row + k))
             else:
                 for d in range(first, last):
