@@ -1,11 +1,26 @@
 """The one way that kernels are compiled."""
 
+import importlib
+import sys
 from collections.abc import Callable
 from typing import Any, TypeVar, cast
 
 import numba
 
 Function = TypeVar("Function", bound=Callable[..., Any])
+
+
+def _spare_blas() -> None:
+    """numba loads SciPy's BLAS just to see if it can, at 0.2 s and 10 MB. No kernel needs it."""
+    if "scipy.linalg" not in sys.modules:
+        sys.modules["scipy.linalg"] = None  # type: ignore[assignment]
+        try:
+            importlib.import_module("numba.np.arraymath")
+        finally:
+            del sys.modules["scipy.linalg"]
+
+
+_spare_blas()
 
 
 def kernel(function: Function) -> Function:

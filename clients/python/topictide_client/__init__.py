@@ -1,7 +1,20 @@
 """The client of topictide."""
 
-from topictide_client.client import Client
-from topictide_client.connection import Tls
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
 from topictide_client.v1.topic_service_pb2 import Document
 
+if TYPE_CHECKING:
+    from topictide_client.client import Client
+    from topictide_client.connection import Tls
+
 __all__ = ["Client", "Document", "Tls"]
+_HOMES = {"Client": "client", "Tls": "connection"}
+
+
+def __getattr__(name: str) -> Any:
+    """Load gRPC only when it is wanted: a Kafka producer or reader needs just the messages."""
+    if name not in _HOMES:
+        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+    return getattr(import_module(f"{__name__}.{_HOMES[name]}"), name)

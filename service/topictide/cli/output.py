@@ -41,7 +41,7 @@ def show_table(headers: Sequence[str], rows: Iterable[Sequence[object]]) -> None
         text = _wrapped(headers, cells, console)
     else:  # a piped row stays on one line for grep, and Rich takes seconds over a long table
         text = [_GAP.join(map(_padded, line, headers, widths)) for line in lines]
-    print("\n".join(line.rstrip() for line in text), flush=True)
+    show(*(line.rstrip() for line in text))
 
 
 def _padded(cell: str, header: str, width: int) -> str:

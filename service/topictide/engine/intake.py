@@ -23,6 +23,7 @@ from topictide.text.tokenizer import Tokenizer
 from topictide.text.words import WordList
 
 _PROBED_DOCUMENTS, _PROBE_MEMORY = 24, 20_000  # of each batch; in tokens
+_PROBE_SECONDS = 0.2  # at least, between samples
 _ODD = np.uint64(0x9E3779B97F4A7C15)
 
 
@@ -42,6 +43,7 @@ class Intake:
         self.pending = Pending()
         self.excerpts: dict[int, Excerpt] = {}  # by key, of documents that are or may be typical
         self.in_file_run = False
+        self._next_probe = 0.0
         self._repeats = RecentKeys(settings.repeat_window)
         self._random = np.random.default_rng()  # for measuring only
         self.set_stop_words(settings.stop_words)
@@ -160,8 +162,9 @@ class Intake:
 
     def _probe(self, lesson: Lesson) -> None:
         """Measure how well the model expects a sample of documents, before it learns them."""
-        if not len(self.learner.vocabulary):
+        if not len(self.learner.vocabulary) or time.monotonic() < self._next_probe:
             return
+        self._next_probe = time.monotonic() + _PROBE_SECONDS
         chosen = self._random.choice(
             len(lesson), min(len(lesson), _PROBED_DOCUMENTS), replace=False
         )

@@ -197,10 +197,13 @@ class Learner:
         documents = self._window_rows()
         self._count_words_in_use(documents)
         is_young = not self.memory.has_past and len(documents.rows) > 0
-        for replay in range(self._replays):
+        # A full window has more documents behind it, which do the same work.
+        is_full = len(self._window) >= WINDOW_DOCUMENTS and self._replays == _REPLAYS
+        replays = _REPLAYS // 2 if is_full else self._replays
+        for replay in range(replays):
             shuffled = take(documents, self._random.permutation(len(self._window)))
             totals = self.memory.learn(shuffled, self._random, "replay")
-            if is_young and replay < min(_REPLAYS, self._replays - 2):
+            if is_young and replay < min(_REPLAYS, replays - 2):
                 self.roster.mend(shuffled, totals)
         self._fit_beta()
 

@@ -21,8 +21,6 @@ def main() -> None:
     signal.signal(signal.SIGTERM, signal.SIG_IGN)
     batches, news = Connection(int(sys.argv[1])), Connection(int(sys.argv[2]))
     reuse_memory()
-    # numba loads BLAS if it can, and no kernel here needs it.
-    sys.modules["scipy.linalg"] = None  # type: ignore[assignment]
 
     from topictide.streams.kafka.link import Link
     from topictide.streams.kafka.reader import Reader
