@@ -1,3 +1,4 @@
+import socket
 from concurrent.futures import ThreadPoolExecutor
 from datetime import UTC
 
@@ -96,7 +97,11 @@ def test_ingest_and_watch_carry_on_across_a_restart(own_state):
             assert following.result(PATIENCE) == client.events()[len(known)]
 
 
-def test_a_deadline_applies(served):
-    with served.client(timeout=0) as client, pytest.raises(grpc.RpcError) as caught:
+def test_a_deadline_applies():
+    with (
+        socket.create_server(("127.0.0.1", 0)) as silent,
+        Client(f"127.0.0.1:{silent.getsockname()[1]}", timeout=0.2) as client,
+        pytest.raises(grpc.RpcError) as caught,
+    ):
         client.status()
     assert caught.value.code() is grpc.StatusCode.DEADLINE_EXCEEDED

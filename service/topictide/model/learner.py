@@ -135,8 +135,9 @@ class Learner:
                 self._baseline.add(documents)
                 self._fit_beta()
                 return
-            # A sample of a flood shows its stories just as well.
-            lesson = lesson.take(np.arange(0, len(lesson), -(-len(lesson) // _WATCHED_DOCUMENTS)))
+            if len(lesson) > _WATCHED_DOCUMENTS:  # a sample of a flood shows its stories as well
+                sample = self._random.choice(len(lesson), _WATCHED_DOCUMENTS, replace=False)
+                lesson = lesson.take(np.sort(sample))
         before = len(self._window)
         self._window.extend(lesson)
         if (

@@ -69,7 +69,7 @@ class Ledger:
         if len(used_rows) * self.stored.shape[1] > _HUGE:  # give the memory back
             self.stored = blank(len(self.stored), self.stored.shape[1], self._dense)
         else:
-            self.stored[used_rows] = 0
+            _rescale(self.stored, used_rows, np.float32(0))
         self.used[used_rows], self.stored_totals[:], self.scale = False, 0, 1.0
 
     def clear_words(self, rows: Array) -> None:
