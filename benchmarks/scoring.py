@@ -75,7 +75,7 @@ def perplexity(split: Split, totals: np.ndarray, documents: np.ndarray) -> float
 
 
 def coherence(split: Split, topics: np.ndarray) -> float:
-    occurs = split.train.sign().tocsc()
+    occurs = split.train.tocsc().sign()  # a copy first: `sign` sorts in place, reordering tokens
     pairs = ~np.eye(_TOP_WORDS, dtype=bool)
     each = []
     for topic in topics.T:
