@@ -9,7 +9,7 @@ from pydantic import BeforeValidator, Field, SecretStr, ValidationError, field_v
 from pydantic_settings import BaseSettings, EnvSettingsSource, NoDecode, SettingsConfigDict
 
 from topictide.errors import InvalidInputError
-from topictide.slicing import parse_width
+from topictide.slicing import Calendar, parse_width
 
 
 def _split_commas(value: str | list[str]) -> list[str]:
@@ -86,6 +86,10 @@ class Settings(BaseSettings):
     tls: bool = False
     tls_ca: Path | None = None
     timeout: float = Field(30, gt=0, le=86_400)
+
+    @property
+    def calendar(self) -> Calendar:
+        return Calendar(self.slice or "1d", self.timezone)
 
     @field_validator("slice")
     @classmethod

@@ -89,8 +89,9 @@ def infer(
 @with_settings(*TARGET, FIELDS, ZONE)
 def ingest(settings: "Settings", path: Input) -> None:
     """Send a file's documents to a running service."""
-    from topictide.cli.files import Records, as_message
+    from topictide.cli.files import Records
     from topictide.cli.target import connect
+    from topictide.engine.messages import message_from
 
     if not settings.server:
         raise InvalidInputError("ingest needs --server HOST:PORT. With no service, use `fit`.")
@@ -98,7 +99,7 @@ def ingest(settings: "Settings", path: Input) -> None:
         target.status()  # a wrong address fails at once, and not after the retries
         records = Records(path, settings)
         for batch in records.batches():
-            target.ingest(map(as_message, batch))
+            target.ingest(map(message_from, batch))
     show(f"Sent {counted(records.documents, 'document')}.{records.note_on_rejects()}")
 
 

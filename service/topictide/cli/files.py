@@ -13,7 +13,6 @@ from topictide.document import Document, Reject
 from topictide.errors import InvalidInputError
 from topictide.settings import Settings
 from topictide.streams.files import read_records
-from topictide_client.v1 import topic_service_pb2 as pb
 
 _BATCH_DOCUMENTS = 2000
 _BATCH_CHARACTERS = limits.MESSAGE_BYTES // 8  # at four bytes each, still half a message
@@ -51,19 +50,6 @@ class Records:
 
     def note_on_rejects(self) -> str:
         return f" Left out {counted(self.rejected, 'bad record')}." if self.rejected else ""
-
-
-def as_message(document: Document) -> pb.Document:
-    message = pb.Document(
-        text=document.text,
-        id=document.id,
-        tokens=document.tokens,
-        language=document.language,
-        translations=document.translations,
-    )
-    if document.time is not None:
-        message.timestamp.FromMicroseconds(round(document.time * 1e6))
-    return message
 
 
 @contextmanager

@@ -8,9 +8,9 @@ from typing import BinaryIO
 import numpy as np
 
 from topictide.arrays import Array
-from topictide.cli.files import as_message
 from topictide.cli.target import LocalTarget, Target
 from topictide.document import Document
+from topictide.engine.messages import message_from
 from topictide_client.v1 import topic_service_pb2 as pb
 
 Weigh = Callable[[list[Document]], tuple[Array, Array]]
@@ -56,7 +56,7 @@ def _remote(target: Target, at: datetime | None) -> Weigh:
 
     def weigh(batch: list[Document]) -> tuple[Array, Array]:
         answer = target.infer(
-            map(as_message, batch), min_weight=0, at=at, model_version=listed.model_version
+            map(message_from, batch), min_weight=0, at=at, model_version=listed.model_version
         )
         weights = np.zeros((len(batch), len(topic_ids)), np.float32)
         for row, mixture in zip(weights, answer.results, strict=True):

@@ -15,7 +15,6 @@ from topictide.engine.snapshot import live_topics
 from topictide.model.learner import Learner
 from topictide.model.lesson import FACTS, Lesson
 from topictide.settings import Settings
-from topictide.slicing import Calendar
 from topictide.storage.recorder import Excerpt
 from topictide.text.counts import Counts
 from topictide.text.recent import RecentKeys
@@ -83,7 +82,7 @@ class Intake:
         progress.positions = moved(progress.positions, batch.positions)
 
     def close_if_quiet(self) -> bool:
-        front = clock.close_if_quiet(self.progress, self._calendar, time.time())
+        front = clock.close_if_quiet(self.progress, self.settings.calendar, time.time())
         if front is not None:
             self.learner.move_front(front)
         return front is not None
@@ -98,10 +97,6 @@ class Intake:
         for reject in self.pending.rejects:
             if reject.id in ids:
                 reject.payload = b""
-
-    @property
-    def _calendar(self) -> Calendar:
-        return Calendar(self.settings.slice or "1d", self.settings.timezone)
 
     def _learn(self, batch: Batch) -> None:
         visit, progress = batch.visit, self.progress
@@ -123,7 +118,7 @@ class Intake:
             times[np.isnan(times)] = time.time()
         if self.settings.slice is None and not np.isnan(times).all():
             self.settings = self.settings.model_copy(update={"slice": batch.slice_width})
-        lesson.facts["slice"] = clock.slices_of(times, self._calendar)
+        lesson.facts["slice"] = clock.slices_of(times, self.settings.calendar)
         fronts = self._fronts(times, lesson.facts["slice"], batch)
         if visit is None or visit.first:
             self._probe(lesson)
@@ -150,13 +145,13 @@ class Intake:
     def _fronts(self, times: Doubles, slices: Longs, batch: Batch) -> Longs:
         progress = self.progress
         if batch.visit is None:
-            fronts = clock.follow_stream(progress, times, self._calendar, time.time())
+            fronts = clock.follow_stream(progress, times, self.settings.calendar, time.time())
             progress.late += int(np.count_nonzero(slices < fronts))
             return fronts
         progress.quiet_since = None
-        clock.follow_file(progress, times, self._calendar, time.time())
+        clock.follow_file(progress, times, self.settings.calendar, time.time())
         if batch.keeps_history_whole and progress.watermark is not None:
-            reached = min(int(slices[-1]), self._calendar.bounds(progress.watermark)[0])
+            reached = min(int(slices[-1]), self.settings.calendar.bounds(progress.watermark)[0])
             progress.kept_whole_until = max(progress.kept_whole_until, reached)
         return slices
 

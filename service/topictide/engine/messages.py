@@ -49,6 +49,19 @@ def document_from(message: topic_service_pb2.Document) -> Document:
     )
 
 
+def message_from(document: Document) -> topic_service_pb2.Document:
+    message = topic_service_pb2.Document(
+        text=document.text,
+        id=document.id,
+        tokens=document.tokens,
+        language=document.language,
+        translations=document.translations,
+    )
+    if document.time is not None:
+        message.timestamp.FromMicroseconds(round(document.time * 1e6))
+    return message
+
+
 def check_size(size: int) -> None:
     if size > limits.DOCUMENT_BYTES:
         raise RecordError(

@@ -92,7 +92,7 @@ class Snapshot:
 
     @cached_property
     def calendar(self) -> Calendar:
-        return Calendar(self.settings.slice or "1d", self.settings.timezone)
+        return self.settings.calendar
 
     @cached_property
     def is_ready(self) -> bool:

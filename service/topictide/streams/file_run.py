@@ -17,6 +17,7 @@ from topictide.arrays import Array
 from topictide.document import Document, Reject, Visit
 from topictide.engine.batch import batch_of
 from topictide.engine.feed import Feed
+from topictide.engine.messages import message_from
 from topictide.engine.writer import FILE_RUN
 from topictide.errors import InvalidInputError, OverloadedError, StateError
 from topictide.settings import Settings
@@ -27,7 +28,6 @@ from topictide.streams.file_follower import MARKS, FileFollower, Mark, finished_
 from topictide.streams.files import read_records, total_bytes
 from topictide.streams.spool import Spool
 from topictide.text.tokenizer import Tokenizer
-from topictide_client.v1 import topic_service_pb2 as pb
 
 OnProgress = Callable[[str, int, int | None], None]
 _RETRY_SECONDS = 5.0
@@ -174,14 +174,6 @@ def _begins_with(entries: Array, mark: Mark) -> bool:
 def _refused(record: Document | Reject) -> Reject:
     if isinstance(record, Reject):
         return record
-    message = pb.Document(
-        text=record.text,
-        id=record.id,
-        tokens=record.tokens,
-        language=record.language,
-        translations=record.translations,
-    )
+    payload = message_from(record).SerializeToString()
     detail = "This row has no date, but others in its file have. Give it one."
-    return Reject(
-        record.origin, "missing_date", detail, message.SerializeToString(), "protobuf", record.id
-    )
+    return Reject(record.origin, "missing_date", detail, payload, "protobuf", record.id)
