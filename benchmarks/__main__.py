@@ -49,6 +49,7 @@ GROUPS = {
         serving.infer,
         waiting.latency,
         waiting.stalls,
+        waiting.stalls_dated,
         commands.commands,
         commands.start_up,
     ],

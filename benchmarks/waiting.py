@@ -28,6 +28,7 @@ from topictide_client.v1.topic_service_pb2_grpc import TopicServiceStub
 
 _CALLS, _PAUSE, _IDLE_SECONDS = 1000, 0.002, 3
 _TOPICS, _WORDS, _THEME_WORDS, _TEXT_WORDS = 1000, 200_000, 200, 40
+_USES = 4  # of each word
 _COMMITS, _DOCUMENTS_A_COMMIT = 3, 500
 _STALL_MS = 100  # a wait that a person would notice
 
@@ -114,12 +115,24 @@ def _caller(address: str, texts: Sequence[str]) -> Iterator[list[float]]:
 
 def stalls(folder: Path, seeds: range) -> Iterator[Figure]:
     """1,000 topics over 200,000 made-up words. One caller asks about a document every 2 ms while
-    the service learns and commits three times: first the learner, then a replica. One run."""
+    the service learns and commits three times: first the learner, then a replica. Memory is the
+    peak since the start. One run."""
+    yield from _stalls(folder, lambda _: {})
+
+
+def stalls_dated(folder: Path, seeds: range) -> Iterator[Figure]:
+    """The same over four days, each a round with every word. So the learner holds three whole
+    matrices: the open round's, and the recent and the lasting memory."""
+    yield from _stalls(folder, lambda day: {"timestamp": f"2020-01-0{1 + day}"}, "--slice=1d")
+
+
+def _stalls(folder: Path, dated: Callable[[int], dict[str, str]], *flags: str) -> Iterator[Figure]:
     words = runs.scaled(_WORDS)
     texts = _texts(words)
-    path = write_records(folder / "texts.jsonl", ({"text": text} for text in texts))
+    records = ({"text": text} | dated(_USES * n // len(texts)) for n, text in enumerate(texts))
+    path = write_records(folder / "texts.jsonl", records)
     shape = f"--topics={_TOPICS}", f"--max-words={words + words // 4}", "--passes=1"
-    state, store = runs.fit(path, *shape).state, folder / "store"
+    state, store = runs.fit(path, *shape, *flags).state, folder / "store"
     asked, often = texts[:100], "--checkpoint-seconds=1"
     step = max(1, len(texts) // _DOCUMENTS_A_COMMIT)  # across the themes, so that no story breaks
     lessons = (texts[first::step] for first in count())
@@ -130,9 +143,8 @@ def stalls(folder: Path, seeds: range) -> Iterator[Figure]:
             with _caller(address, asked) as idle:
                 time.sleep(_IDLE_SECONDS)
             with _caller(address, asked) as times:
-                swaps = [_commit(learner, next(lessons), client, pid) for _ in range(_COMMITS)]
+                seconds = [_commit(learner, next(lessons), client) for _ in range(_COMMITS)]
             matrix = 4 * _TOPICS * client.status().vocabulary_size / 1e6
-        seconds, memory = zip(*swaps, strict=True)
         yield Figure(f"{name}: from Ingest until it serves the commit, s", seconds)
         yield Figure("… the longest call while idle, ms", [max(idle)])
         yield Figure(
@@ -140,7 +152,7 @@ def stalls(folder: Path, seeds: range) -> Iterator[Figure]:
         )
         yield Figure("… their 99th percentile, ms", [np.quantile(times, 0.99)])
         yield Figure(
-            "… its peak resident memory, MB", [max(memory)], ("≤", round(4 * matrix + 600))
+            "… its peak resident memory, MB", [_peak_mb(pid)], ("≤", round(4 * matrix + 600))
         )
 
     with runs.serving(state, often) as (address, pid), Client(address) as learner:
@@ -162,15 +174,20 @@ def _texts(words: int) -> list[str]:
     themes = np.array_split(names, max(1, words // _THEME_WORDS))
     return [
         " ".join(part)
-        for theme in themes * 4
+        for theme in themes * _USES
         for part in np.array_split(random.permutation(theme), len(theme) // _TEXT_WORDS)
     ]
 
 
-def _commit(learner: Client, texts: list[str], watched: Client, pid: int) -> tuple[float, float]:
-    """Seconds until the watched service has a commit with these texts, and its peak MB."""
+def _commit(learner: Client, texts: list[str], watched: Client) -> float:
+    """Seconds until the watched service has a commit with these texts."""
     began, before = time.perf_counter(), learner.status().documents
     records = ({"id": f"{before}/{number}", "text": text} for number, text in enumerate(texts))
     learner.ingest(records=(json.dumps(record).encode() for record in records))
-    peak = runs.watch(pid, lambda: watched.status().committed_documents >= before + len(texts))
-    return time.perf_counter() - began, peak
+    _wait_until(lambda: watched.status().committed_documents >= before + len(texts))
+    return time.perf_counter() - began
+
+
+def _peak_mb(pid: int) -> float:
+    status = Path(f"/proc/{pid}/status").read_text()
+    return int(status.partition("VmHWM:")[2].split()[0]) * 1024 / 1e6

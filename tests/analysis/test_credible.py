@@ -6,7 +6,8 @@ from scipy.stats import beta
 
 from tests.model.methods.planted import draw_counts, rows_of, widened
 from topictide.analysis.credible import credible_intervals
-from topictide.analysis.topic_set import Blocks, TopicSet
+from topictide.analysis.likes import Blocks
+from topictide.analysis.topic_set import TopicSet
 from topictide.text.words import WordList, WordTable
 
 

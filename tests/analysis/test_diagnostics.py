@@ -2,8 +2,9 @@ import numpy as np
 
 from topictide.analysis import diagnostics
 from topictide.analysis.coherence import Company
+from topictide.analysis.likes import Blocks
 from topictide.analysis.planting import plant
-from topictide.analysis.topic_set import Blocks, TopicSet
+from topictide.analysis.topic_set import TopicSet
 from topictide.text.words import WordList, WordTable
 
 

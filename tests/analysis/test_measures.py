@@ -3,8 +3,9 @@ import pytest
 from scipy.stats import binomtest, chi2_contingency
 
 from topictide.analysis.intervals import mean_weight, wilson
+from topictide.analysis.likes import Blocks
 from topictide.analysis.perplexity import completion
-from topictide.analysis.topic_set import Blocks, TopicSet
+from topictide.analysis.topic_set import TopicSet
 from topictide.analysis.trends import Timescale
 from topictide.document import Document
 from topictide.model.stories import surprise

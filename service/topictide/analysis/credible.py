@@ -4,6 +4,7 @@ import numpy as np
 from scipy.sparse import csr_array
 from scipy.special import betaincinv
 
+from topictide.analysis.likes import Likes
 from topictide.arrays import Array, Doubles, Floats
 from topictide.model.kernels import Rows
 from topictide.model.rows import span
@@ -13,7 +14,7 @@ _CELLS_AT_ONCE = 1 << 22  # words x topics
 
 
 def credible_intervals(
-    documents: Rows, likes: Floats, weights: Floats, prior_tokens: float | None
+    documents: Rows, likes: Likes, weights: Floats, prior_tokens: float | None
 ) -> tuple[Floats, Floats]:
     """The lower and upper ends for `weights`, which are documents x topics. Each holds its weight.
 
@@ -31,14 +32,14 @@ def credible_intervals(
     return np.fmin(low, weights, dtype=np.float32), np.fmax(high, weights, dtype=np.float32)
 
 
-def _telling_tokens(documents: Rows, likes: Floats, weights: Doubles) -> Doubles:
+def _telling_tokens(documents: Rows, likes: Likes, weights: Doubles) -> Doubles:
     """For each document and topic, how many sure tokens its words are worth."""
     telling, topics = np.zeros_like(weights), weights.shape[1]
     group = max(1, _CELLS_AT_ONCE // (topics * int(np.diff(documents.indptr).max(initial=1))))
     for first in range(0, len(weights), group):
         last = min(first + group, len(weights))
         indptr, rows, counts = span(documents, first, last)
-        shares = likes[rows, :topics] * np.repeat(weights[first:last], np.diff(indptr), axis=0)
+        shares = likes[rows][:, :topics] * np.repeat(weights[first:last], np.diff(indptr), axis=0)
         shares /= shares.sum(axis=1, keepdims=True)
         summing = csr_array((counts, np.arange(len(rows)), indptr), (last - first, len(rows)))
         held, doubt = summing @ shares, summing @ (shares * (1 - shares))

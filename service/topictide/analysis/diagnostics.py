@@ -5,6 +5,7 @@ from scipy.sparse import csr_array
 from scipy.special import rel_entr
 
 from topictide.analysis.coherence import Company
+from topictide.analysis.likes import in_pieces
 from topictide.analysis.topic_set import TopicSet
 from topictide.arrays import Bools, Doubles, Longs
 
@@ -15,7 +16,6 @@ _GENERIC = 0.3  # of the median topic's divergence from the words of all topics 
 _LOOSE_NPMI = 0.5  # of the median topic's
 _LOOSE_LEADING = 0.7  # the share of documents that a topic leads, over its share of their weight
 _CHANCE_MARGIN, _ENOUGH_MEETINGS = 1.05, 200
-_ROWS_AT_ONCE = 4096
 
 
 def top_words(topics: TopicSet, most: int) -> Longs:
@@ -58,7 +58,9 @@ def duplicates(topics: TopicSet) -> dict[int, int]:
     top = top_words(topics, _COMPARED_WORDS)
     columns, places = np.nonzero(top >= 0)
     rows = top[columns, places]
-    likes = topics.likes[rows, columns].astype(np.float64)
+    likes = np.concatenate(
+        [topics.likes[its[its >= 0]][:, c] for c, its in enumerate(top)], dtype=float
+    )
     roots = np.sqrt(likes / np.bincount(columns, likes)[columns])
     vectors = csr_array((roots, (columns, rows)), (len(top), len(topics.likes)))
     ranks = np.argsort(np.argsort(-topics.totals, kind="stable"))
@@ -71,7 +73,7 @@ def _divergences(topics: TopicSet) -> Doubles:
     """Each topic's Kullback-Leibler divergence from the mixture of them all."""
     weights = topics.totals / topics.totals.sum()
     divergences = np.zeros(len(weights))
-    for first in range(0, len(topics.likes), _ROWS_AT_ONCE):
-        likes = topics.likes[first : first + _ROWS_AT_ONCE, : len(weights)]
+    for piece in in_pieces(topics.likes):
+        likes = piece[:, : len(weights)]
         divergences += rel_entr(likes, (likes @ weights)[:, None]).sum(axis=0)
     return divergences

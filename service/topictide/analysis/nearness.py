@@ -14,7 +14,7 @@ def chances_of(values: TopicSet, mixtures: Array) -> Floats:
     """P(value | mixture), as mixtures x values. A mixture has its topics by ascending id."""
     by_column = np.zeros((len(mixtures), values.likes.shape[1]), np.float32)
     by_column[:, list(values.columns.values())] = mixtures
-    return by_column @ values.likes.T
+    return values.chances(by_column.T).T
 
 
 def largest(scores: Array, most: int) -> Longs:

@@ -6,8 +6,9 @@ from typing import NamedTuple
 
 import numpy as np
 
+from topictide.analysis.likes import Blocks
 from topictide.analysis.nearness import largest
-from topictide.analysis.topic_set import Blocks, TopicSet
+from topictide.analysis.topic_set import TopicSet
 from topictide.analysis.wording import worded
 from topictide.arrays import Doubles
 from topictide.model.hierarchy import main_parents
@@ -30,10 +31,10 @@ def themes_by_level(
     topics: TopicSet, shares: Doubles, links: list[Doubles], most: int, phrases: Phrases | None
 ) -> list[list[Theme]]:
     """The top level first. `topics` are of one modality, and `shares` and `links` by column."""
-    likes = topics.likes[:, : len(shares)]
-    rows = largest(likes @ shares.astype(np.float32), _FREQUENT_WORDS)
+    rows = largest(topics.chances(shares.astype(np.float32)), _FREQUENT_WORDS)
     table = WordTable(topics.table.words.take(rows))
-    below, sizes, levels = likes[rows].astype(np.float64), topics.totals + 1, []
+    below = topics.likes[rows][:, : len(shares)].astype(np.float64)
+    sizes, levels = topics.totals + 1, []
     for each in reversed(links):
         members = main_parents(each)[:, None] == np.arange(each.shape[1])
         common = np.stack([_in_common(below[:, own], sizes[own]) for own in members.T], axis=1)

@@ -1,23 +1,30 @@
 """Topics as distributions over words: the live model, or a past slice."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from functools import cached_property
+from itertools import pairwise
 from typing import Self
 
 import numpy as np
 
 from topictide.analysis.credible import credible_intervals
-from topictide.arrays import Bytes, Doubles, Floats, Longs
+from topictide.analysis.leaders import leaders
+from topictide.analysis.likes import Blocks, Likes, RowsOnDemand, in_pieces, likes_of, some_rows
+from topictide.arrays import Array, Doubles, Floats, Longs
 from topictide.model import kernels
 from topictide.model.kernels import Rows
-from topictide.model.ledger import sums_by_kind
 from topictide.model.methods.base import Method
-from topictide.model.regularizers import Shape, regularize, thin_topics
-from topictide.model.rows import known_rows, known_tokens, weighted
+from topictide.model.regularizers import Shape, thin_topics
+from topictide.model.rows import known_rows, known_tokens, span, weighted
 from topictide.model.shaping import Shaping
+from topictide.sparse_rows import SparseRows
 from topictide.text.counts import Counts
 from topictide.text.modalities import TEXT, Modalities, plain_words
 from topictide.text.words import WordList, WordTable
+
+_CELLS_MADE_AT_ONCE = 1 << 23  # for inference, where rows are made on demand
+_LEADERS = 80  # for each topic, or a power of two times as many: enough for a label and phrases
 
 
 @dataclass(frozen=True)
@@ -30,68 +37,11 @@ class Mixtures:
     highs: Floats | None = None
 
 
-@dataclass(frozen=True)
-class Blocks:
-    """How a table's rows fall into modalities. Totals and sizes are of the whole vocabulary."""
-
-    modalities: Modalities
-    kinds: Bytes  # by row
-    totals: Doubles  # kinds x topics, weighted as the counts are
-    sizes: Longs  # by kind
-
-    @classmethod
-    def of(cls, modalities: Modalities, table: WordTable, counts: Floats, topics: int) -> Self:
-        kinds, number = modalities.kinds(table.words), len(modalities.names)
-        totals = sums_by_kind(counts, kinds, number)[:, :topics]
-        return cls(modalities, kinds, totals, np.bincount(kinds, minlength=number))
-
-    @classmethod
-    def plain(cls, rows: int, totals: Doubles, words: int) -> Self:
-        return cls(Modalities({}), np.zeros(rows, np.uint8), totals[None], np.array([words]))
-
-
-def _likes(counts: Floats, blocks: Blocks, beta: float, shape: Shape | None) -> Floats:
-    """Turn counts, in place, into each modality's probabilities; the padding becomes 0."""
-    topics, kinds, totals = blocks.totals.shape[1], blocks.kinds, blocks.totals
-    betas = beta * blocks.modalities.weights.astype(np.float64)[:, None]
-    by_row = kinds if len(betas) > 1 else 0
-    if shape is not None:
-        sizes = np.zeros((len(totals), counts.shape[1]), np.float32)
-        sizes[:, :topics] = (totals + 1) / (totals + 1).sum(axis=1, keepdims=True)
-        regularize(
-            shape,
-            counts.ravel(),
-            np.arange(len(counts), dtype=np.int32),
-            kinds,
-            sizes,
-            totals.sum(axis=1) + 1,
-            blocks.sizes,
-        )
-        if shape.sparse_words:  # zeros stay zeros, but every word needs some topic
-            unplaced = np.flatnonzero(~counts.any(axis=1))
-            counts[unplaced] = beta * sizes[kinds[unplaced]]
-            betas[shape.are_words] = 0
-        # A correction moves little between topics, so for a few words the old totals will do.
-        if len(counts) == blocks.sizes.sum():
-            totals = sums_by_kind(counts, kinds, len(totals))[:, :topics]
-            # A topic that has lost all of its words falls back on the prior.
-            for kind, column in np.argwhere((totals == 0) & (betas == 0)):
-                counts[kinds == kind, column] = beta
-                totals[kind, column] = beta * blocks.sizes[kind]
-    inverse = np.zeros((len(totals), counts.shape[1]), np.float32)
-    inverse[:, :topics] = 1 / np.maximum(
-        totals + betas * np.maximum(blocks.sizes, 1)[:, None], 1e-9
-    )
-    counts += betas.astype(np.float32)[by_row]
-    counts *= inverse[by_row]
-    return counts
-
-
 @dataclass(frozen=True, eq=False)
 class TopicSet:
     table: WordTable
     topic_ids: Longs  # by column
-    likes: Floats  # words x padded topics; each modality's rows sum to 1
+    likes: Likes  # words x padded topics; each modality's rows sum to 1
     blocks: Blocks
     alpha: Doubles
     beta: float
@@ -103,7 +53,7 @@ class TopicSet:
         cls,
         table: WordTable,
         topic_ids: Longs,
-        counts: Floats,
+        counts: Floats | SparseRows,
         blocks: Blocks,
         alpha: Doubles,
         beta: float,
@@ -112,7 +62,7 @@ class TopicSet:
     ) -> Self:
         """From counts, which it takes over."""
         shaping = shaping or Shaping(np.zeros(len(topic_ids), np.bool_))
-        likes = _likes(counts, blocks, beta, shaping.for_kernels(table, blocks.modalities))
+        likes = likes_of(counts, blocks, beta, shaping.for_kernels(table, blocks.modalities))
         method = method or Method(len(topic_ids), None, None)
         return cls(table, topic_ids, likes, blocks, alpha, beta, shaping, method)
 
@@ -147,7 +97,7 @@ class TopicSet:
             totals = blocks.totals[kind] / self.modalities.weights[kind]
             its_blocks = Blocks.plain(len(rows), totals, int(blocks.sizes[kind]))
             self._views[kind] = replace(
-                self, table=table, likes=self.likes[rows], blocks=its_blocks
+                self, table=table, likes=some_rows(self.likes, rows), blocks=its_blocks
             )
         return self._views[kind]
 
@@ -184,13 +134,31 @@ class TopicSet:
         totals = np.zeros((len(documents.indptr) - 1, self.likes.shape[1]), np.float32)
         method, alpha = self.method, self._padded_alpha
         limits = method.most_sweeps, method.tolerance
-        kernels.infer(method.step(), documents, self.likes, alpha, *limits, totals, self._shape)
+        for which, some, likes in self._with_likes(documents):
+            kernels.infer(method.step(), some, likes, alpha, *limits, totals[which], self._shape)
         weights = method.weights(totals, alpha)
         if thin and self._shape:
             for row in weights:
                 thin_topics(row, self._shape.sparse_topics, self._shape.background)
             weights /= weights.sum(axis=1, keepdims=True)
         return weights
+
+    def _with_likes(self, documents: Rows) -> Iterator[tuple[slice, Rows, Floats]]:
+        """Runs of the documents, each with a matrix that its rows point into."""
+        if not isinstance(self.likes, RowsOnDemand):
+            yield slice(None), documents, self.likes
+            return
+        runs = documents.indptr[:-1] * self.likes.shape[1] // _CELLS_MADE_AT_ONCE
+        starts = np.flatnonzero(np.diff(runs, prepend=-1)).tolist()
+        for first, last in pairwise([*starts, len(runs)]):
+            some = span(documents, first, last)
+            rows, places = np.unique(some.rows, return_inverse=True)
+            yield slice(first, last), some._replace(rows=places.astype(np.int32)), self.likes[rows]
+
+    def chances(self, mixtures: Array) -> Array:
+        """Each word's probability under a mixture by column, or under topics x mixtures."""
+        found = [piece[:, : len(mixtures)] @ mixtures for piece in in_pieces(self.likes)]
+        return np.concatenate(found) if found else mixtures[:0]
 
     def mixtures(self, counts: Counts, intervals: bool = False) -> Mixtures:
         """With `intervals`, also each weight's 95% credible interval, as `lows` and `highs`."""
@@ -213,9 +181,15 @@ class TopicSet:
 
     def top_rows(self, column: int, most: int) -> Longs:
         """The topic's most probable words of text, but for those that only the prior gives it."""
-        likes = np.ascontiguousarray(self.likes[:, column])
-        floor = 1.01 * self.beta / (self.totals[column] + self.beta * max(1, self.words))
-        rows = np.flatnonzero((likes > floor) & (self.blocks.kinds == 0))
-        if len(rows) > most:
-            rows = rows[likes[rows] >= np.partition(likes[rows], -most)[-most]]
-        return rows[np.argsort(-likes[rows], kind="stable")[:most]]
+        enough = [size for size in list(self._leaders) if size >= most]
+        size = enough[0] if enough else _LEADERS * 2 ** (most // _LEADERS).bit_length()
+        if not enough:
+            floors = 1.01 * self.beta / (self.totals + self.beta * max(1, self.words))
+            self._leaders[size] = leaders(self.likes, self.blocks.kinds == 0, floors, size)
+        rows = self._leaders[size][column, :most]
+        return rows[rows >= 0]
+
+    @cached_property
+    def _leaders(self) -> dict[int, Longs]:
+        """By their number. One pass finds them for all topics."""
+        return {}

@@ -37,14 +37,14 @@ def rarest_word(topics: TopicSet, phrase: str) -> str | None:
     """The known word whose uses come closest to the phrase's."""
     if not len(rows := rows_of_parts(topics, phrase)):
         return None
-    uses = topics.likes[rows, : len(topics.totals)] @ topics.totals
+    uses = topics.likes[rows][:, : len(topics.totals)] @ topics.totals
     return topics.table.words.take(rows[[uses.argmin()]]).strings()[0]
 
 
 def terms_of(topics: TopicSet, column: int, most: int, phrases: Phrases | None) -> list[Term]:
     """The likeliest first."""
     rows = topics.top_rows(column, most + (most + _SPARE_WORDS if phrases else 0))
-    likes = topics.likes[rows, : len(topics.totals)].astype(np.float64)
+    likes = topics.likes[rows][:, : len(topics.totals)].astype(np.float64)
     sizes = (topics.totals + 1e-9) / (topics.totals + 1e-9).sum()
     words = topics.table.words.take(rows).strings()
     terms = [

@@ -9,6 +9,7 @@ from topictide.arrays import Array
 from topictide.engine.past import Past, places_among
 from topictide.errors import InvalidInputError, NotFoundError
 from topictide.model.lanes import padded
+from topictide.sparse_rows import pieces
 from topictide.text.modalities import plain_words
 from topictide.text.words import WordTable
 
@@ -16,11 +17,15 @@ from topictide.text.words import WordTable
 def live_arrays(topics: TopicSet) -> dict[str, Array]:
     if not len(topics.table):
         raise NotFoundError("No document has had a value of that modality. Check the field's name.")
-    topic_word = topics.likes[:, list(topics.columns.values())].T.astype(np.float64, order="C")
+    columns = list(topics.columns.values())
+    topic_word = np.empty((len(columns), len(topics.table)))
+    for rows in pieces(*topics.likes.shape):
+        topic_word[:, rows] = topics.likes[rows][:, columns].T
+    topic_word /= np.maximum(topic_word.sum(axis=1, keepdims=True), 1e-30)
     return {
         "vocabulary": np.array(topics.table.words.strings()),
         "topic_ids": np.array(list(topics.columns)),
-        "topic_word": topic_word / np.maximum(topic_word.sum(axis=1, keepdims=True), 1e-30),
+        "topic_word": topic_word,
     }
 
 
@@ -52,7 +57,8 @@ def slice_arrays(
         columns = np.flatnonzero([when[place] for when in alive.values()])
         by_word = np.zeros((len(table), padded(len(columns))), np.float32)
         by_word[:, : len(columns)] = counts[columns].T * past.weight_of(modality)
-        counts[columns] = past.topics_of(table, topic_ids[columns], by_word).likes.T[: len(columns)]
+        likes = past.topics_of(table, topic_ids[columns], by_word).likes
+        counts[columns] = likes[:].T[: len(columns)]
     return {
         "vocabulary": np.array(plain_words(words)),
         "topic_ids": topic_ids,

@@ -8,7 +8,7 @@ from itertools import islice
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Self
 
-from topictide.cores import in_order
+from topictide.cores import in_order, usable_cores
 from topictide.document import Document
 from topictide.engine.messages import document_from
 from topictide.engine.methods import EDITS, engine_name
@@ -76,7 +76,7 @@ class LocalClient(BlockingCalls):
 
         moment = stamp(at)
         view = moment.seconds if moment else None, as_known_then
-        tasks, cores = _tasks(documents), self.settings.threads or os.cpu_count() or 1
+        tasks, cores = _tasks(documents), self.settings.threads or usable_cores()
         done = [self.reader.mixtures(next(tasks, []), *view)]  # builds a past slice's topics once
         with ThreadPoolExecutor(cores) as threads:
             done += in_order(lambda task: self.reader.mixtures(task, *view), tasks, threads, cores)

@@ -7,7 +7,7 @@ from typing import Any, TypeAlias, TypeVar
 import numpy as np
 from scipy.sparse import csr_array
 
-from topictide.analysis import topic_set
+from topictide.analysis import likes
 from topictide.analysis.topic_set import TopicSet
 from topictide.analysis.trends import Timescale
 from topictide.analysis.wording import rarest_word
@@ -228,7 +228,7 @@ class Past:
         names = self.history.words(word_ids[heaviest])
         table = WordTable(WordList.of(names[word_id] for word_id in word_ids[heaviest].tolist()))
         words = live.only(modality).words
-        blocks = topic_set.Blocks.plain(len(table), totals, words)
+        blocks = likes.Blocks.plain(len(table), totals, words)
         column = counts[heaviest, None].astype(np.float32)
         return TopicSet.of(table, np.array([topic_id]), column, blocks, live.alpha[:1], live.beta)
 
@@ -249,7 +249,7 @@ class Past:
         """Topics from their counts in some slice, with the live model's priors and shape."""
         live = self.snapshot.topics
         columns = np.array([live.columns.get(topic_id, -1) for topic_id in topic_ids.tolist()])
-        blocks = topic_set.Blocks.of(live.modalities, table, counts, len(topic_ids))
+        blocks = likes.Blocks.of(live.modalities, table, counts, len(topic_ids))
         shaping, method = live.shaping.rearranged(columns), live.method.over(columns)
         return TopicSet.of(
             table, topic_ids, counts, blocks, method.alpha, live.beta, shaping, method

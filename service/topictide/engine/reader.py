@@ -19,6 +19,7 @@ from topictide.engine import (
     tree_queries,
 )
 from topictide.engine.indexing import DocumentIndex
+from topictide.engine.loading import load_for_reading
 from topictide.engine.past import Past
 from topictide.engine.progress import Progress, decode_progress
 from topictide.engine.requests import in_hindsight
@@ -178,8 +179,7 @@ def last_snapshot(database: Database, given: Settings) -> Snapshot:
         settings = settings.model_copy(update={"topics": len(saved["learner"]["roster"]["living"])})
     learner = Learner(settings, threads=1, recall=lambda _: {})
     counter = PhraseCounter()
-    if saved:
-        learner.load(saved["learner"])
+    counts_of = load_for_reading(learner, saved["learner"]) if saved else None
     if saved and "prose" in saved:
         counter.load(saved["prose"]["phrases"])
     progress = decode_progress(commit.progress) if commit else Progress()
@@ -193,6 +193,7 @@ def last_snapshot(database: Database, given: Settings) -> Snapshot:
         progress,
         committed,
         counter.phrases,
+        counts_of,
     )
 
 

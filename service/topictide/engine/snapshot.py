@@ -1,5 +1,6 @@
 """Immutable versions of the model, and the shelf that keeps the latest for readers."""
 
+import math
 import threading
 import time
 from dataclasses import dataclass, field
@@ -10,7 +11,7 @@ import numpy as np
 
 from topictide.analysis.topic_set import TopicSet
 from topictide.arrays import Doubles, Longs
-from topictide.engine.live import live_topics
+from topictide.engine.live import CountsOf, live_topics
 from topictide.engine.progress import Progress
 from topictide.errors import NotFoundError
 from topictide.model.learner import Learner
@@ -55,6 +56,7 @@ class Snapshot:
         progress: Progress,
         committed: Committed,
         phrases: Phrases,
+        counts_of: CountsOf | None = None,
     ) -> "Snapshot":
         recent = learner.memory.recent_totals()[: learner.memory.topics]
         word_ids = learner.vocabulary.ids[: len(learner.vocabulary)].astype(np.int64)
@@ -64,7 +66,7 @@ class Snapshot:
             version,
             settings,
             tokenizer,
-            live_topics(learner),
+            live_topics(learner, counts_of=counts_of),
             word_ids,
             shares,
             progress,
@@ -93,7 +95,7 @@ class Shelf:
 
     def make_room(self) -> None:
         """Let go of the versions that the next one would push out, before that one is built."""
-        fitting = _SHELF_BYTES // max(1, self.newest.topics.likes.nbytes)
+        fitting = _SHELF_BYTES // max(1, 4 * math.prod(self.newest.topics.likes.shape))
         with self._changed:
             self._recent = self._recent[1 - min(_MOST_VERSIONS, max(2, fitting)) :]
 

@@ -157,7 +157,7 @@ def _spread(sizes: range) -> list[int]:
 
 def _unigram_perplexity(topics: TopicSet, held_out: list[Counts]) -> float:
     """From the model's word frequencies alone."""
-    chances = topics.likes[:, : len(topics.totals)] @ (topics.totals / topics.totals.sum())
+    chances = topics.chances(topics.totals / topics.totals.sum())
     rows = np.concatenate([topics.table.find(each.words)[each.indices] for each in held_out])
     uses = np.concatenate([each.values for each in held_out])
     return math.exp(-np.average(np.log(chances[rows[rows >= 0]]), weights=uses[rows >= 0]))

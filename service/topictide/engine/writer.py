@@ -10,6 +10,7 @@ from contextlib import suppress
 from topictide.cores import usable_cores
 from topictide.engine import options, outbox
 from topictide.engine.intake import Intake, Pending
+from topictide.engine.loading import load_learner
 from topictide.engine.progress import Progress, decode_progress
 from topictide.engine.snapshot import Committed, Shelf, Snapshot
 from topictide.errors import OverloadedError
@@ -57,7 +58,7 @@ class Writer:
             # A commit that was lost to damage may have given out more ids than this one has.
             roster = saved["learner"]["roster"]
             roster["next_id"] = max(int(roster["next_id"]), next_topic_id)
-            self.learner.load(saved["learner"])
+            load_learner(self.learner, saved["learner"])
         words = len(self.learner.vocabulary)
         self.intake = Intake(settings, self.learner, progress, saved)
         self.intake.in_file_run = FILE_RUN in progress.positions

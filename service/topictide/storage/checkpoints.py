@@ -9,8 +9,10 @@ from typing import Any
 import numpy as np
 
 from topictide.arrays import Saved
+from topictide.sparse_rows import SAMPLED_ROWS, SparseRows, is_sparse
 
 FOLDER = "checkpoints"
+_COUNTS = "counts"  # a matrix of this name is stored without its zeros, and read as `SparseRows`
 
 
 class DamagedCheckpointError(Exception):
@@ -61,7 +63,7 @@ def read(state: Path, version: int) -> Saved:
         raise
     except Exception as error:  # damage can make the parsers fail in any way
         raise DamagedCheckpointError(f"{path_of(state, version)} is damaged or missing") from error
-    return saved
+    return _joined(saved)
 
 
 def present(state: Path) -> set[Path]:
@@ -86,5 +88,17 @@ def _flatten(saved: Saved, prefix: str = "") -> Iterator[tuple[str, Any]]:
     for name, value in saved.items():
         if isinstance(value, dict):
             yield from _flatten(value, f"{prefix}{name}/")
+        elif name == _COUNTS and np.ndim(value) == 2 and is_sparse(value[SAMPLED_ROWS]):
+            yield from _flatten(vars(SparseRows.of([value], value.shape)), f"{prefix}{name}/")
         else:
             yield prefix + name, value
+
+
+def _joined(saved: Saved) -> Saved:
+    for name, value in saved.items():
+        if name == _COUNTS and isinstance(value, dict):
+            value["shape"] = tuple(value["shape"].tolist())
+            saved[name] = SparseRows(**value)
+        elif isinstance(value, dict):
+            _joined(value)
+    return saved

@@ -3,7 +3,7 @@
 from topictide.storage import schema
 from topictide.storage.database import Database
 
-_TO_FORMAT = {2: schema.DOCUMENTS}
+_TO_FORMAT = {2: schema.DOCUMENTS, 3: ""}  # in 3, only the checkpoints changed
 
 
 def migrate(database: Database) -> None:

@@ -5,7 +5,7 @@ Rows of the `VERSIONED` tables belong to the model versions from `since` up to, 
 published after the last commit are undone by `since` and `until` alone.
 """
 
-FORMAT_VERSION = 2
+FORMAT_VERSION = 3
 
 VERSIONED = {
     "words": "word_id INTEGER PRIMARY KEY, modality TEXT NOT NULL, word TEXT NOT NULL",

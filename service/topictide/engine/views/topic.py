@@ -82,10 +82,10 @@ def _likes(topics: TopicSet, words: list[str]) -> Doubles:
     """Words x topics. A phrase has no row, and is at most as likely as the rarest of its words."""
     likes = np.zeros((len(words), len(topics.totals)))
     rows = topics.table.find(WordList.of(words))
-    likes[rows >= 0] = topics.likes[rows[rows >= 0], : len(topics.totals)]
+    likes[rows >= 0] = topics.likes[rows[rows >= 0]][:, : len(topics.totals)]
     for place in np.flatnonzero(rows < 0).tolist():
         if len(parts := rows_of_parts(topics, words[place])):
-            likes[place] = topics.likes[parts, : len(topics.totals)].min(axis=0)
+            likes[place] = topics.likes[parts][:, : len(topics.totals)].min(axis=0)
     return likes
 
 

@@ -1,0 +1,49 @@
+"""A large model is served from sparse counts, and a reader never loads its whole matrices."""
+
+import numpy as np
+import pytest
+
+from tests.support import corpus, shaped
+from tests.support.engines import Model
+from topictide import sparse_rows
+from topictide.analysis import topic_set
+from topictide.analysis.likes import RowsOnDemand
+from topictide.engine import live
+from topictide.engine.local import LocalClient
+from topictide.engine.reader import open_reader
+
+SHAPES = [
+    {},
+    {"modality": {"tag": 2.0}, "levels": [2]},
+    {"background": 1, "seed_topic": {"sport": ["goal"]}, "regularize": {"sparse-words": 1.0}},
+]
+
+
+def answers(reader):
+    model, client = Model(LocalClient(reader)), LocalClient(reader)
+    texts = ["", *map(corpus.text_about, corpus.THEMES), "unheard", ""]
+    return [
+        model.infer(*texts, intervals=True, token_topics=True),
+        model.infer(),
+        list(model.topics(words=100)),
+        client.nearest("goal"),
+        reader.export()["topic_word"].tolist(),
+    ]
+
+
+@pytest.mark.parametrize("shape", SHAPES)
+def test_sparse_counts_give_the_same_answers(new_model, monkeypatch, shape):
+    model = new_model(topics=6, slice="1d", **shape)
+    model.stream(shaped.wordy(corpus.records(600, days=3)))
+    monkeypatch.setattr(sparse_rows.pieces, "__defaults__", (1000,))
+    dense = answers(model.reader)
+    monkeypatch.setattr(live, "_MOST_DENSE_CELLS", 0)
+    monkeypatch.setattr(topic_set, "_CELLS_MADE_AT_ONCE", 300)
+    with open_reader(model.engine.settings) as reader:
+        likes = reader.ask(lambda past, _: past.snapshot.topics.likes, None)
+        assert isinstance(likes, RowsOnDemand)
+        assert answers(reader) == dense
+    with model.engine.writer() as writer:
+        its_own = live.live_topics(writer.learner).likes
+    assert isinstance(its_own, RowsOnDemand)
+    assert np.array_equal(its_own[:], likes[:])
