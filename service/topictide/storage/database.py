@@ -71,6 +71,8 @@ class Database:
                     )
                 if not found:
                     _check_new(folder, create)
+                    # Blobs of counts are written and read sooner in larger pages.
+                    self._writer.execute("PRAGMA page_size = 8192")
                 if create:
                     self._writer.execute("PRAGMA journal_mode = WAL")
                 if not found:

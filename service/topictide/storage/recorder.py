@@ -3,7 +3,7 @@
 import json
 import sqlite3
 from collections.abc import Iterable, Mapping, Sequence
-from itertools import pairwise
+from itertools import chain, islice, pairwise
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -17,6 +17,7 @@ from topictide.text.modalities import unmarked
 
 _MOST_PARTS = 16  # of one slice, before they are merged
 _INDEX_STEPS = 8
+_ROWS_AT_ONCE = 32
 COARSE_WORDS = 5000  # for each topic in a span of slices
 _CURRENT = "until IS NULL AND NOT provisional"
 
@@ -33,9 +34,17 @@ class Recorder:
         self.new_slices = 0
 
     def _insert(self, table: str, columns: str, rows: Iterable[Sequence[Any]]) -> None:
-        marks = ", ".join("?" * len(columns.split(",")))
-        query = f"INSERT INTO {table} (since, {columns}) VALUES ({self._version}, {marks})"
-        self._connection.executemany(query, rows)
+        """Many rows to a statement, as each statement takes the GIL back and reopens the indexes.
+
+        A failure undoes the whole transaction, so OR FAIL spares SQLite a journal of its own.
+        """
+        start = f"INSERT OR FAIL INTO {table} (since, {columns}) VALUES "
+        marks, rows = f"(?1{', ?' * len(columns.split(','))})", iter(rows)
+        many = start + ", ".join([marks] * _ROWS_AT_ONCE)
+        while len(some := list(islice(rows, _ROWS_AT_ONCE))) == _ROWS_AT_ONCE:
+            self._connection.execute(many, [self._version, *chain.from_iterable(some)])
+        # Two texts to a table and no more, as a cached statement keeps its last values.
+        self._connection.executemany(start + marks, ((self._version, *row) for row in some))
 
     def _retire(self, table: str, where: str, *values: Any) -> None:
         query = f"UPDATE {table} SET until = {self._version} WHERE until IS NULL AND {where}"
@@ -80,7 +89,7 @@ class Recorder:
         entries["word_id"], entries["count"] = part.word_ids, part.counts
         topic_ids = part.topic_ids.tolist()
         self._add_counts(
-            (topic_id, part.slice, part.slice, provisional, entries[start:end].tobytes())
+            (topic_id, part.slice, part.slice, provisional, entries[start:end].data)
             for topic_id, (start, end) in zip(
                 topic_ids, pairwise(part.offsets.tolist()), strict=True
             )

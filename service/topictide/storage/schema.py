@@ -35,6 +35,7 @@ VERSIONED = {
 
 _OTHER = """
 CREATE TABLE facts (name TEXT PRIMARY KEY, value TEXT NOT NULL);
+INSERT INTO facts VALUES ('rewritten_at', strftime('%s', 'now'));
 CREATE TABLE commits (version INTEGER PRIMARY KEY, time REAL NOT NULL, progress TEXT NOT NULL);
 CREATE TABLE labels (topic_id INTEGER PRIMARY KEY, label TEXT NOT NULL, pinned INTEGER NOT NULL);
 CREATE TABLE inbox (number INTEGER PRIMARY KEY AUTOINCREMENT, encoding TEXT NOT NULL,
