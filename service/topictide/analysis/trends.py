@@ -51,6 +51,7 @@ def changed_words(before: Doubles, after: Doubles, most: int) -> tuple[Longs, Lo
     if not before.any() or not after.any():
         return np.empty(0, np.int64), np.empty(0, np.int64)
     scores = surprise(after, after.sum(), before, before.sum())
-    ranked = np.argsort(-scores, kind="stable")[: np.count_nonzero(scores > _SIGNIFICANT)]
+    significant = np.flatnonzero(scores > _SIGNIFICANT)
+    ranked = significant[np.argsort(-scores[significant], kind="stable")]
     rose = after[ranked] / after.sum() > before[ranked] / before.sum()
     return ranked[rose][:most], ranked[~rose][:most]

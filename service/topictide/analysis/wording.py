@@ -7,7 +7,7 @@ import numpy as np
 
 from topictide.analysis.topic_set import TopicSet
 from topictide.arrays import Doubles, Ints
-from topictide.text.phrases import Phrase, Phrases
+from topictide.text.phrases import Phrases
 from topictide.text.words import WordList
 
 _LABEL_TERMS, _LABEL_CANDIDATES = 3, 20
@@ -87,37 +87,38 @@ def _with_phrases(
 ) -> list[Term]:
     places = {term.text: place for place, term in enumerate(words)}
 
-    def estimate(phrase: Phrase) -> Term:
-        """A phrase's uses fall to the topics that like all of its words.
-
-        The product of their likes finds the phrase's home, but leaves nothing for the topics that
-        use it in passing. The least of them finds those.
-        """
-        first, last = words[places[phrase.words[0]]], words[places[phrase.words[-1]]]
-        own = [places[word] for word in phrase.words if word in places]
-        overall = (
-            first.overall * phrase.share_of_first * last.overall * phrase.share_of_last
-        ) ** 0.5
-        room, liking = likes[own].min(axis=0), likes[own].prod(axis=0)
-        lift = max(each[column] / (each @ sizes) for each in (room, liking))
-        probability = min(overall * lift, room[column])
-        return Term(phrase.text, float(probability), overall, phrase.words)
-
-    found = [
-        estimate(phrase)
+    possible = [
+        phrase
         for word in places
         for phrase in phrases.by_first_word.get(word, ())
         if phrase.words[-1] in places
     ]
+    if not possible:
+        return words
+    # A phrase's uses fall to the topics that like all of its words. The product of their likes
+    # finds its home, but leaves nothing for the topics that use it in passing. The least of them
+    # finds those.
+    parts = [[places[word] for word in each.words if word in places] for each in possible]
+    longest, likes = max(map(len, parts)), np.append(likes, np.ones_like(likes[:1]), axis=0)
+    by_part = likes[np.array([its + [-1] * (longest - len(its)) for its in parts]).T]
+    room, liking = by_part.min(axis=0), by_part.prod(axis=0)
+    lifts = np.maximum(*(each[:, column] / (each @ sizes) for each in (room, liking)))
+    found = []
+    for phrase, its, lift, most in zip(
+        possible, parts, lifts.tolist(), room[:, column].tolist(), strict=True
+    ):
+        first, last = words[its[0]].overall, words[its[-1]].overall
+        overall = (first * phrase.share_of_first * last * phrase.share_of_last) ** 0.5
+        probability = min(overall * lift, most)
+        if probability >= _PHRASE_SHARE * words[max(its)].probability:  # that of its rarest word
+            found.append(Term(phrase.text, probability, overall, phrase.words))
     # A phrase of three words goes before those of two within it, if it has most of their uses.
     found.sort(key=lambda term: -term.probability * (len(term.words) - 1) ** 0.7)
     left, kept = {term.text: term.probability for term in words}, list[Term]()
     for term in found:
         own = [word for word in term.words if word in places]
-        rarest = min(words[places[word]].probability for word in own)
         has_room = min(left[word] for word in own) >= 0.6 * term.probability
-        overlaps = any(len(set(term.words) & set(other.words)) > 1 for other in kept)
-        if term.probability >= _PHRASE_SHARE * rarest and has_room and not overlaps:
+        if has_room and not any(len(set(term.words) & set(other.words)) > 1 for other in kept):
             kept.append(term)
             for word in own:
                 left[word] -= term.probability

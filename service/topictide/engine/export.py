@@ -6,7 +6,7 @@ import numpy as np
 
 from topictide.analysis.topic_set import TopicSet
 from topictide.arrays import Array
-from topictide.engine.past import Past, places_among
+from topictide.engine.past import Among, Past
 from topictide.errors import InvalidInputError, NotFoundError
 from topictide.model.lanes import padded
 from topictide.sparse_rows import pieces
@@ -48,9 +48,10 @@ def slice_arrays(
     word_ids, words = word_ids[shown], words.take(shown)
     _check_size(len(chosen), len(alive), len(word_ids), len(starts))
     topic_word = np.zeros((len(chosen), len(alive), len(word_ids)), np.float32)
+    among = Among(word_ids)
     for column, (topic_id, when) in enumerate(alive.items()):
         its_ids, its_counts = past.weighted_counts(topic_id, weights[when], modality)
-        places, known = places_among(word_ids, its_ids)
+        places, known = among.places(its_ids)
         topic_word[np.flatnonzero(when)[:, None], column, places] = its_counts[:, known]
     topic_ids, table = np.array(list(alive)), WordTable(words)
     for place, counts in enumerate(topic_word):

@@ -13,6 +13,7 @@ from topictide.analysis.trends import Timescale
 from topictide.analysis.wording import rarest_word
 from topictide.arrays import Array, Bools, Doubles, Floats, Longs
 from topictide.engine.snapshot import Snapshot
+from topictide.engine.topic_counts import KeptCounts, TopicCounts
 from topictide.errors import NotFoundError
 from topictide.model.lanes import padded
 from topictide.slicing import UNDATED
@@ -136,9 +137,10 @@ class Past:
         start = int(self.slices.starts[index])
         if start not in (UNDATED, self.snapshot.calendar.bounds(moment)[0]):
             return {}
-        sums = self.share_sums(start, start)[0]
-        shares = sums.data / max(1, self.slices.modelled[index])
-        return dict(zip(sums.indices.tolist(), shares.tolist(), strict=True))
+        records = self.history.shares(start, start).records
+        topic_ids, places = np.unique(records["topic_id"], return_inverse=True)
+        shares = np.bincount(places, records["sum"]) / max(1, self.slices.modelled[index])
+        return dict(zip(topic_ids.tolist(), shares.tolist(), strict=True))
 
     def spread(self, blocks: Blocks) -> Sparse:
         """Each block's counts shared among its slices by their size: blocks x slices."""
@@ -160,24 +162,19 @@ class Past:
 
         These are of one modality or, for None, of all, each weighted as it was learned.
         """
-        reach = self.slices.starts[weights.any(axis=0)]
-        blocks = self.history.counts(topic_id, int(reach[0]), int(reach[-1]))
-        ids = blocks.records["word_id"]
-        present = np.zeros(int(ids.max(initial=0)) + 1, np.bool_)
-        present[ids] = True
-        word_ids = np.flatnonzero(present)
-        columns = (np.cumsum(present, dtype=np.int32) - 1)[ids]
-        shape = len(blocks.firsts), len(word_ids)
-        counts = csr_array(
-            (blocks.records["count"].astype(np.float64), columns, blocks.offsets), shape
-        )
-        shown = self.shows(word_ids, modality)
-        weighted = np.asarray(counts.T @ (self.spread(blocks) @ weights.T))[shown].T
-        return word_ids[shown], weighted / self.weight_of(modality)
+        counts = self.cached("counts", KeptCounts).get(topic_id, lambda: self._counts_of(topic_id))
+        shown = self.shows(counts.word_ids, modality)
+        weighted = counts.weighed(weights).compress(shown, axis=1)
+        return counts.word_ids[shown], weighted / self.weight_of(modality)
+
+    def _counts_of(self, topic_id: int) -> TopicCounts:
+        blocks = self.history.counts(topic_id)
+        return TopicCounts.of(blocks, self.spread(blocks))
 
     def shows(self, word_ids: Array, modality: str | None = "") -> Bools:
         """Which of the words are of a modality, and not stopped."""
-        live, shown = self.snapshot.topics, ~np.isin(word_ids, self.stopped_ids)
+        live, stopped = self.snapshot.topics, self.stopped_ids
+        shown = ~np.isin(word_ids, stopped) if stopped else np.ones(len(word_ids), np.bool_)
         name = None if modality is None else live.named(modality)
         if name and len(live.modalities.names) > 1:
             shown &= np.isin(
@@ -200,7 +197,7 @@ class Past:
 
     def with_live_words(self, word_ids: Longs) -> tuple[Longs, WordList]:
         """The live vocabulary, then those of these words that have left it."""
-        gone = np.setdiff1d(word_ids, self.snapshot.word_ids)
+        gone = np.sort(word_ids[~np.isin(word_ids, self.snapshot.word_ids)])
         live = self.snapshot.topics.table.words
         if not len(gone):
             return self.snapshot.word_ids, live
@@ -239,9 +236,10 @@ class Past:
         found = [self.weighted_counts(topic_id, weights, None) for topic_id in topic_ids]
         word_ids, words = self.with_live_words(self.heaviest_words(found))
         counts = np.zeros((len(word_ids), padded(len(topic_ids))), np.float32)
+        among = Among(word_ids)
         for column, (its_ids, its_counts) in enumerate(found):
-            rows, known = places_among(word_ids, its_ids)
-            counts[rows, column] = its_counts[0, known]
+            rows, known = among.places(its_ids)
+            counts[rows, column] = its_counts[0][known]
         table = live.table if len(words) == len(live.table) else WordTable(words)
         return self.topics_of(table, np.array(topic_ids), counts)
 
@@ -257,10 +255,11 @@ class Past:
 
     def heaviest_words(self, found: list[tuple[Longs, Doubles]]) -> Longs:
         """Of several topics' weighted counts, as many words as a vocabulary may hold."""
-        ids = np.concatenate([word_ids for word_ids, _ in found])
-        mass = np.bincount(ids, np.concatenate([counts.sum(axis=0) for _, counts in found]))
-        used = np.flatnonzero(mass)
-        return used[np.argsort(-mass[used], kind="stable")[: self.snapshot.settings.max_words]]
+        mass = np.zeros(max(int(ids[-1]) + 1 if len(ids) else 0 for ids, _ in found))
+        for word_ids, counts in found:
+            np.add.at(mass, word_ids, counts.sum(axis=0))
+        used, most = np.flatnonzero(mass), self.snapshot.settings.max_words
+        return used[np.argsort(-mass[used], kind="stable")[:most]] if len(used) > most else used
 
     def word_id(self, word: str) -> int:
         forms = word, normalise(word).strip()
@@ -286,9 +285,15 @@ class Past:
         return None if word == phrase else word
 
 
-def places_among(every_id: Longs, ids: Longs) -> tuple[Longs, Longs]:
-    """Where those of `ids` that are in `every_id` stand there, and which of `ids` they are."""
-    place = np.full(max(every_id.max(initial=0), ids.max(initial=0)) + 1, -1)
-    place[every_id] = np.arange(len(every_id))
-    known = np.flatnonzero(place[ids] >= 0)
-    return place[ids[known]], known
+class Among:
+    """Finds ids in a list of them."""
+
+    def __init__(self, every_id: Longs) -> None:
+        self._place_of = np.full(every_id.max(initial=0) + 2, -1)  # the last is for larger ids
+        self._place_of[every_id] = np.arange(len(every_id))
+
+    def places(self, ids: Array) -> tuple[Longs, Longs]:
+        """Where those of `ids` that are in the list stand there, and which of `ids` they are."""
+        places = self._place_of.take(ids, mode="clip")
+        known = np.flatnonzero(places >= 0)
+        return places[known], known

@@ -17,7 +17,7 @@ from topictide.analysis.topic_set import TopicSet
 from topictide.arrays import Array, Doubles, Longs
 from topictide.document import Document
 from topictide.engine.indexing import indexed_mixtures
-from topictide.engine.past import Past, Sparse
+from topictide.engine.past import Among, Past, Sparse
 from topictide.errors import InvalidInputError
 from topictide.slicing import EARLIEST, LATEST, Calendar
 from topictide.storage.history import FOREVER
@@ -181,14 +181,13 @@ class Profile:
 
 def counts_over_time(past: Past, word_ids: Longs) -> Sparse:
     """How often each topic has ever used these distinct words: words x topic ids. -1 is no word."""
-    row_of = np.full(word_ids.max(initial=0) + 2, -1)  # the last is for all later ids
     wanted = np.flatnonzero((word_ids >= 0) & ~np.isin(word_ids, past.stopped_ids))
-    row_of[word_ids[wanted]] = wanted
+    among = Among(word_ids[wanted])
     found: list[tuple[Array, Array, Array]] = []
     for topic_id in past.lives:
         records = past.history.counts(topic_id).records
-        rows = row_of.take(records["word_id"], mode="clip")
-        counts = np.bincount(rows[rows >= 0], records["count"][rows >= 0])
+        places, known = among.places(records["word_id"])
+        counts = np.bincount(wanted[places], records["count"][known])
         used = np.flatnonzero(counts)
         found.append((used, np.full(len(used), topic_id), counts[used]))
     return _sparse(found, (len(word_ids), max(past.lives) + 1))

@@ -1,14 +1,18 @@
 """A model and its history as tables, from a service or a state alike."""
 
 from collections.abc import Callable, Iterable, Iterator
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from datetime import datetime
+from itertools import chain
 from typing import Any, NamedTuple
 
+from topictide.cores import in_order
 from topictide_client.calls import BlockingCalls
 from topictide_client.results import Rows, moment_of
 from topictide_client.v1 import topic_service_pb2 as pb
 
+_SLICES_AT_ONCE = 2  # half of a slice's work holds the GIL, so more would only take memory
 # The SQL type of every column, by its name in any table.
 TYPES = {
     name: kind
@@ -52,8 +56,17 @@ def words(source: BlockingCalls, scope: Scope) -> Table:
     columns = ["topic_id", "rank", "word", "probability", "low", "high"]
     if not scope.all_slices:
         return Table(columns, rows())
-    starts = [(moment_of(each.start), each.start) for each in _slices(source, scope)]
-    return Table(["slice_start", *columns], ((t, *row) for t, at in starts for row in rows(at)))
+
+    def in_each_slice() -> Iterator[tuple[Any, ...]]:
+        def rows_at(start: Any) -> list[tuple[Any, ...]]:
+            moment = moment_of(start)
+            return [(moment, *row) for row in rows(start)]
+
+        with ThreadPoolExecutor(_SLICES_AT_ONCE) as threads:
+            yield from chain.from_iterable(in_order(rows_at, starts, threads, _SLICES_AT_ONCE))
+
+    starts = [each.start for each in _slices(source, scope)]
+    return Table(["slice_start", *columns], in_each_slice())
 
 
 def topics(source: BlockingCalls, scope: Scope) -> Table:

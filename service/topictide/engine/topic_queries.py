@@ -126,7 +126,8 @@ def get_topic(past: Past, request: pb.GetTopicRequest) -> pb.GetTopicResponse:
         )
         response.rising.extend(rising)
         response.falling.extend(falling)
-    for name, excerpt, weight in past.history.typical(topic_id, first, last, TYPICAL_DOCUMENTS):
+    starts = past.slices.starts[(past.slices.starts >= first) & (past.slices.starts <= last)]
+    for name, excerpt, weight in past.history.typical(topic_id, starts, TYPICAL_DOCUMENTS):
         response.documents.add(id=name, excerpt=excerpt, weight=weight)
     return response
 

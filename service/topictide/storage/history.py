@@ -104,16 +104,15 @@ class History:
                 life.born, life.earlier_topic_id = start, related
         return lives
 
-    def typical(
-        self, topic_id: int, first: int, last: int, most: int
-    ) -> list[tuple[str, str, float]]:
+    def typical(self, topic_id: int, starts: Longs, most: int) -> list[tuple[str, str, float]]:
         """Ids, excerpts and weights: the latest slices first, and in each the most typical."""
         return self.select(
             "id, coalesce(excerpt, ''), weight",
             "typical",
-            "slice BETWEEN :first AND :last AND topic_id = :topic",
+            # With a range of slices, SQLite would walk through every topic's rows.
+            "slice IN (SELECT value FROM json_each(:starts)) AND topic_id = :topic",
             "ORDER BY slice DESC, score DESC LIMIT :most",
-            topic=topic_id, first=first, last=last, most=most,
+            topic=topic_id, starts=json.dumps(starts.tolist()), most=most,
         ).fetchall()  # fmt: skip
 
     def words(self, word_ids: Longs, tokens: bool = False) -> dict[int, str]:

@@ -8,7 +8,7 @@ import numpy as np
 from scipy.sparse import csr_array
 
 from topictide.arrays import Doubles
-from topictide.engine.past import Past, places_among
+from topictide.engine.past import Among, Past
 from topictide.engine.views.columns import Answer, Columns, rounded
 from topictide.errors import NotFoundError
 
@@ -40,13 +40,13 @@ def known_word(past: Past, text: str) -> str:
 def words(past: Past, names: Sequence[str]) -> dict[str, Answer]:
     """Any number of known words, in one pass over the history."""
     ids = np.array([past.word_id(name) for name in names], np.int64)
-    columns = Columns(past)
+    columns, among = Columns(past), Among(ids)
     tokens = np.maximum(np.asarray(columns.gather @ past.slices.tokens), 1e-9)
     totals = np.zeros((len(ids), len(tokens)))
     users: dict[int, list[tuple[float, int, Doubles]]] = defaultdict(list)
     for topic_id in past.lives:
         blocks = past.history.counts(topic_id)
-        rows, kept = places_among(ids, blocks.records["word_id"])
+        rows, kept = among.places(blocks.records["word_id"])
         if not len(kept):
             continue
         owners = blocks.offsets.searchsorted(kept, "right") - 1
