@@ -19,7 +19,7 @@ def main() -> None:
     # The service decides when reading stops, even if a signal reaches all of its processes.
     signal.signal(signal.SIGINT, signal.SIG_IGN)
     signal.signal(signal.SIGTERM, signal.SIG_IGN)
-    batches, news = Connection(int(sys.argv[1])), Connection(int(sys.argv[2]))
+    batches, news = os.fdopen(int(sys.argv[1]), "wb"), Connection(int(sys.argv[2]))
     reuse_memory()
 
     from topictide.streams.kafka.link import Link

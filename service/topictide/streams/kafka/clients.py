@@ -23,6 +23,7 @@ _DEFAULTS = {
     "reconnect_backoff_max_ms": 1000,
     "metrics_enabled": False,
 }
+_RECEIVED_BYTES = 4 << 20
 _TIMEOUTS = (KafkaTimeoutError, RequestTimedOutError)
 _SECRETS = ("sasl_plain_password", "ssl_password", "proxy_url", "socks5_proxy")
 
@@ -71,6 +72,28 @@ def open_client(kind: Any, settings: Settings, **defaults: Any) -> Any:
             raise _last.cause or error from None
         on_failure.pop_all()
     return client
+
+
+def receive_in_bulk(client: Any) -> None:
+    """kafka-python reads its socket 4 kB at a time, and waits for the GIL after each read."""
+    manager = client._manager
+    connect = manager._build_transport
+
+    async def connect_for_bulk(*arguments: Any, **options: Any) -> Any:
+        transport = await connect(*arguments, **options)
+        receive_or_explain = transport._sock_recv
+
+        def receive() -> Any:
+            with contextlib.suppress(OSError):
+                if data := transport._sock.recv(_RECEIVED_BYTES):
+                    return data, None
+            return receive_or_explain()
+
+        transport._sock_recv = receive
+        return transport
+
+    if not manager.ssl_enabled:  # TLS gives one small record for each read
+        manager._build_transport = connect_for_bulk
 
 
 def open_admin(settings: Settings) -> Any:

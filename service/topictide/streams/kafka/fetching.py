@@ -20,7 +20,7 @@ from kafka.record.default_records import DefaultRecordBatch
 from topictide.arrays import Bytes, Longs
 from topictide.compiled import inlined, kernel
 from topictide.settings import Settings
-from topictide.streams.kafka.clients import open_client
+from topictide.streams.kafka.clients import open_client, receive_in_bulk
 
 # Offset, time in milliseconds (negative if none), value, and for a tombstone its key.
 Row = tuple[int, int, bytes | None, bytes | None]
@@ -63,6 +63,7 @@ def open_consumer(settings: Settings, partitions: int) -> Any:
         fetch_max_wait_ms=50,  # a resumed partition queues behind a fetch that is waiting
     )
     consumer._fetcher.PartitionRecords = Fetch
+    receive_in_bulk(consumer)
     return consumer
 
 

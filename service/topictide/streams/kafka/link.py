@@ -1,10 +1,11 @@
 """The reader process's end of its two pipes to the service."""
 
+import pickle
 import queue
 import threading
 import traceback
 from multiprocessing.connection import Connection
-from typing import Any
+from typing import Any, BinaryIO
 
 from topictide.engine.batch import Batch
 from topictide.errors import TopictideError
@@ -13,7 +14,7 @@ from topictide.errors import TopictideError
 class Link:
     """Batches wait for the writer. News has its own pipe, so it flows even then."""
 
-    def __init__(self, batches: Connection, news: Connection) -> None:
+    def __init__(self, batches: BinaryIO, news: Connection) -> None:
         self._batches, self._news = batches, news
         self._outgoing: queue.Queue[Batch | Exception] = queue.Queue(1)
         self._lock = threading.Lock()
@@ -46,5 +47,7 @@ class Link:
 
     def _send_batches(self) -> None:
         while True:
-            self._batches.send(self._outgoing.get())
+            # In one write, as this thread would wait for the GIL after each.
+            self._batches.write(pickle.dumps(self._outgoing.get(), pickle.HIGHEST_PROTOCOL))
+            self._batches.flush()
             self._outgoing.task_done()

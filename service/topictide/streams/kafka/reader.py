@@ -43,6 +43,7 @@ class Reader:
         self._settings, self._positions, self._link = settings, positions, link
         self._decoder = Decoder(settings)
         self._tokenizer = Tokenizer(settings)
+        self._tokenizer.count([Document("tide")])  # loads the kernels, for `gc.freeze` to cover
         self._from_end = settings.kafka_start == "latest" and not positions
         self._unread = all(position.get("unread") for position in positions.values())
         self._rewind_to: dict[TopicPartition, int] = {}
@@ -101,6 +102,7 @@ class Reader:
             merge(lanes, pending)
             ripe = pending.full or (pending.items and time.monotonic() >= due)
             if ripe and not (self._unread and self._lacks_text(pending)):
+                intake.poll(survey.ends, 0)  # asks for more, which comes while this is tokenised
                 return pending
 
     def _lacks_text(self, pending: Pending) -> bool:

@@ -1,12 +1,15 @@
 """Kafka as a source: starts the reader process, relays what it sends, and restarts it."""
 
 import contextlib
+import pickle
+import socket
 import subprocess
 import sys
 import threading
 import time
 from multiprocessing import Pipe
 from multiprocessing.connection import Connection
+from typing import BinaryIO
 
 from topictide.engine.batch import Batch
 from topictide.engine.feed import Feed
@@ -61,8 +64,8 @@ class KafkaSource:
 
     def _run_reader(self, feed: Feed) -> str:
         """Relay one process's batches until it ends, and say why it did."""
-        (batches, their_batches), (news, their_news) = Pipe(), Pipe()
-        with batches, news:
+        (batches, their_batches), (news, their_news) = socket.socketpair(), Pipe()
+        with batches, news, batches.makefile("rb") as stream:
             with their_batches, their_news:
                 # Not multiprocessing's spawn, which would import the whole command line again.
                 pipes = their_batches.fileno(), their_news.fileno()
@@ -79,7 +82,7 @@ class KafkaSource:
             try:
                 with contextlib.suppress(OSError):  # its death shows below
                     news.send((self._settings, kafka_positions(feed.positions())))
-                error = _relay_batches(batches, feed)
+                error = _relay_batches(stream, feed)
             finally:
                 reader.kill()  # it holds nothing that cannot be read again
                 status = reader.wait()
@@ -89,11 +92,11 @@ class KafkaSource:
         return str(error or (f"signal {-status}" if status < 0 else f"exit status {status}"))
 
 
-def _relay_batches(batches: Connection, feed: Feed) -> Exception | None:
+def _relay_batches(batches: BinaryIO, feed: Feed) -> Exception | None:
     while not feed.stopping.is_set():
         try:
-            message: Batch | Exception = batches.recv()
-        except (EOFError, OSError):
+            message: Batch | Exception = pickle.load(batches)
+        except (EOFError, OSError, pickle.UnpicklingError):
             break
         if isinstance(message, Exception):
             return message
