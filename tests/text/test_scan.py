@@ -57,6 +57,21 @@ def test_scan_agrees_with_the_reference():
         assert [words[number] for number in numbers[first:last]] == reference(text), text
 
 
+def test_given_tokens_are_kept_whole_unless_long_or_private():
+    rng, end = random.Random(0), bytes([scan.TOKEN_END])
+    pieces = [*"aZ 1'é٣水", "123", "long" * 11]
+    lists = [
+        ["".join(rng.choices(pieces, k=rng.randrange(8))) for _ in range(rng.randrange(1, 20))]
+        for _ in range(1000)
+    ]
+    source, lengths = scan.join([b"".join(t.encode() + end for t in each) for each in lists])
+    starts, sizes, firsts = scan.split(source, lengths, scan.character_classes())
+    found = [source[at:][:size].tobytes().decode() for at, size in zip(starts, sizes, strict=True)]
+    for tokens, (first, last) in zip(lists, pairwise(firsts), strict=True):
+        fitting = [token for token in tokens if 0 < len(token.encode()) <= limits.TOKEN_BYTES]
+        assert found[first:last] == [t for t in fitting if sum(map(str.isdecimal, t)) < 7]
+
+
 def test_words_that_share_a_long_start_stay_distinct():
     rng = random.Random(0)
     tokens = ["a" * rng.randrange(1, 24) + "".join(rng.choices("abc", k=5)) for _ in range(20_000)]

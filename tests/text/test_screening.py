@@ -5,12 +5,12 @@ import pytest
 from topictide.text import scan
 from topictide.text.cleaning import without_addresses, without_markup
 from topictide.text.folding import normalise
-from topictide.text.screening import suspects
+from topictide.text.screening import ADDRESSES, NOTHING, needs
 
 
-def passed(texts):
-    found = suspects(*scan.join([text.encode() for text in texts]))
-    return [text for text, suspect in zip(texts, found, strict=True) if not suspect]
+def passed(texts, need=NOTHING):
+    found = needs(*scan.join([text.encode() for text in texts]))
+    return [text for text, its_need in zip(texts, found, strict=True) if its_need == need]
 
 
 def test_cleaning_would_not_change_a_text_that_passes():
@@ -21,11 +21,14 @@ def test_cleaning_would_not_change_a_text_that_passes():
         *("-- \n", "Sent from my pad", "On 1:22 Al wrote:", "From: a\nSent:", "sıncerely"),
         *("With kind regards", "Best,", "Yours truly", "THANKS", "Viele Grüsse", "Cheers"),
     ]
-    texts = passed(["".join(rng.choices(pieces, k=rng.randrange(6))) for _ in range(20_000)])
-    assert len(texts) > 2000
-    for text in texts:
-        cleaned = without_addresses(normalise(without_markup(text)))
-        assert cleaned.encode().split() == text.encode().lower().split(), text
+    texts = ["".join(rng.choices(pieces, k=rng.randrange(6))) for _ in range(20_000)]
+    texts += [f"{'x' * rng.randrange(70)} {text}" for text in texts]  # across the blocks' edges
+    for need, clean in ((NOTHING, str), (ADDRESSES, without_addresses)):
+        some = passed(texts, need)
+        assert len(some) > 2000
+        for text in some:
+            cleaned = without_addresses(normalise(without_markup(text)))
+            assert cleaned.split() == clean(text.encode().lower().decode()).split(), text
 
 
 def test_full_normalising_would_not_change_a_character_that_passes():

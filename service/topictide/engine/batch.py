@@ -1,6 +1,7 @@
 """The unit that sources hand to the writer."""
 
 import math
+from array import array
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Any
@@ -13,12 +14,13 @@ from topictide.arrays import Array, Doubles
 from topictide.document import Document, Reject, Visit
 from topictide.text.counts import Counts
 from topictide.text.stop_words import language_code
-from topictide.text.tokenizer import Tokenizer, utf8_texts
+from topictide.text.tokenizer import Draft, Tokenizer, utf8_texts
 
 if TYPE_CHECKING:  # it brings in the learner, which Kafka's reader process has no use for
     from topictide.engine.wave import Wave
 
-_OF_NOTHING = np.uint64(xxh3_64_intdigest(b""))
+_OF_NOTHING = xxh3_64_intdigest(b"")
+_AT_ONCE = 256  # documents, so that each pass over them finds them in the cache
 
 
 @dataclass
@@ -66,35 +68,54 @@ def excerpt_of(document: Document, language: str) -> str:
     return content[: limits.EXCERPT_CHARACTERS]
 
 
-def is_prose(document: Document) -> bool:
-    return document.tokens is None and bool(document.text)
+def prose_of(document: Document) -> str:
+    return document.text[: limits.EXCERPT_CHARACTERS] if document.tokens is None else ""
 
 
 def digest(text: str) -> int:
-    return int(_digests([text.encode()])[0])
-
-
-def _digests(texts: list[bytes]) -> Array:
     """0 for an empty one."""
-    digests = np.fromiter(map(xxh3_64_intdigest, texts), np.uint64, len(texts))
-    return np.where(digests == _OF_NOTHING, 0, digests)
+    return xxh3_64_intdigest(text.encode()) if text else 0
+
+
+class Gathering:
+    """A batch's numbers in the making. `add` needs the GIL, and `finish` hardly does."""
+
+    def __init__(self, tokenizer: Tokenizer) -> None:
+        self._tokenizer, self._draft = tokenizer, Draft()
+        self._times, self._ids, self._contents = array("d"), array("Q"), array("Q")
+
+    def add(self, documents: Sequence[Document]) -> None:
+        """It keeps none of their objects."""
+        contents = texts = utf8_texts(documents)
+        if not all(texts):
+            contents = [t or content_of(d).encode() for t, d in zip(texts, documents, strict=True)]
+        self._contents.fromlist(list(map(xxh3_64_intdigest, contents)))
+        self._ids.fromlist([xxh3_64_intdigest(each.id.encode()) for each in documents])
+        self._times.fromlist([math.nan if each.time is None else each.time for each in documents])
+        self._tokenizer.prepare(self._draft, documents, texts)
+
+    def finish(self) -> tuple[Counts, Doubles, Array]:
+        """The counts, times and digests."""
+        digests = np.column_stack([self._ids, self._contents]).astype(np.uint64)
+        digests[digests == _OF_NOTHING] = 0
+        return self._tokenizer.finish(self._draft), np.array(self._times), digests
 
 
 def make_batch(documents: Sequence[Document], tokenizer: Tokenizer) -> Batch:
-    ids, texts = [document.id for document in documents], utf8_texts(documents)
-    excerpts = [document.text[: limits.EXCERPT_CHARACTERS] for document in documents]
-    contents, prose = list(texts), list(excerpts)
-    for d in [d for d, each in enumerate(documents) if each.tokens is not None or not each.text]:
-        contents[d], prose[d] = content_of(documents[d]).encode(), ""
-        excerpts[d] = excerpt_of(documents[d], tokenizer.first_language)
+    gathering, prose = Gathering(tokenizer), list[str]()
+    for first in range(0, len(documents), _AT_ONCE):
+        gathering.add(some := documents[first : first + _AT_ONCE])
+        prose += map(prose_of, some)
+    counts, times, digests = gathering.finish()
+    language = tokenizer.first_language
     return Batch(
-        counts=tokenizer.count(documents, texts),
-        ids=ids,
+        counts=counts,
+        ids=[document.id for document in documents],
         origins=[document.origin for document in documents],
-        excerpts=excerpts,
+        excerpts=[p or excerpt_of(d, language) for p, d in zip(prose, documents, strict=True)],
         prose=prose,
-        times=np.array([math.nan if d.time is None else d.time for d in documents], np.float64),
-        digests=np.column_stack([_digests(list(map(str.encode, ids))), _digests(contents)]),
+        times=times,
+        digests=digests,
     )
 
 

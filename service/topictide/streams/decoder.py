@@ -44,11 +44,11 @@ class Decoder:
         try:
             check_size(len(payload))
             if form == "json":
-                document = self._fields.document(record := parse_json(payload))
-            elif form == "protobuf":
+                return self._fields.document(record := parse_json(payload), origin, time)
+            if form == "avro" and self._avro:
+                return self._fields.document(record := self._avro.read(payload), origin, time)
+            if form == "protobuf":
                 document = document_from(record := _parse_protobuf(payload))
-            elif form == "avro" and self._avro:
-                document = self._fields.document(record := self._avro.read(payload))
             else:
                 document = Document(_as_text(payload))
         except RecordError as error:

@@ -1,6 +1,6 @@
 """Finds a document's parts among the fields of a parsed record."""
 
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Iterable, Iterator
 from itertools import islice
 from typing import Any
 
@@ -17,28 +17,45 @@ Record = dict[str, Any]
 FIXED_NAMES = ("tokens", "translations", "language", "modalities")
 _NAMES_LISTED = 30
 _CONTAINERS = frozenset({dict, list})
+_TOKENS, _TRANSLATIONS = list[str], dict[str, str | None]
 
 
 class Fields:
     def __init__(self, settings: Settings) -> None:
         self._text_names = settings.text_field
         self._text_is_chosen = settings.text_field != ["text"]
-        self._texts = [_getter(name) for name in settings.text_field]
-        self._time = _getter(settings.time_field)
-        self._id = _getter(settings.id_field)
+        self._time_name, self._id_name = settings.time_field, settings.id_field
+        names = *settings.text_field, settings.time_field, settings.id_field
+        self._paths = [name for name in names if "." in name]
         self._modalities = [name for name in field_names(settings.modality) if name != TIME]
         self._dates = DateReader(settings.timezone, settings.date_order)
 
-    def document(self, record: Any) -> Document:
-        """The document in a record; raises RecordError."""
+    def document(self, record: Any, origin: str = "", time: float | None = None) -> Document:
+        """The document in a record; raises RecordError. `time` is for a record that names none.
+
+        This runs for every record, and a call costs as much as a check, so it makes few.
+        """
         if type(record) is not dict:
             raise RecordError("wrong_type", 'A record must be an object, such as {"text": "..."}.')
-        _check_depth(record)
-        text, tokens, translations = self._text(record), None, None
+        for value in record.values():
+            if type(value) in _CONTAINERS:
+                _check_depth(value, 2)
+        named = self._with_paths(record) if self._paths else record
+        text = tokens = translations = None
+        for name in self._text_names:
+            part = named.get(name)
+            if type(part) is str:
+                text = f"{text}\n\n{part}" if text and part else text or part
+            elif part is not None:
+                raise RecordError(
+                    "wrong_type",
+                    "The text must be a string. For a field inside it, give a path such as "
+                    "--text-field payload.body.",
+                )
         if text is None or not self._text_is_chosen:
-            tokens = _typed(record, "tokens", list[str]) if "tokens" in record else None
+            tokens = _typed(record, "tokens", _TOKENS) if "tokens" in record else None
             if "translations" in record:
-                given = _typed(record, "translations", dict[str, str | None])
+                given = _typed(record, "translations", _TRANSLATIONS)
                 # Parquet gives every row the same languages, with null for those that it lacks.
                 translations = given and {tag: t for tag, t in given.items() if t is not None}
         if text is None and tokens is None and translations is None:
@@ -47,15 +64,22 @@ class Fields:
                 f"The record has no {' or '.join(map(repr, self._text_names))}. "
                 f"Its fields: {names_found([record])}. Name the text's with --text-field.",
             )
+        document_id = _as_id(named.get(self._id_name))
+        if (moment := named.get(self._time_name)) is not None:
+            moment = self._dates.seconds(moment)
         return Document(
             text or "",
-            self.id_of(record),
-            None if (time := self._time(record)) is None else self._dates.seconds(time),
+            document_id,
+            time if moment is None else moment,
             tokens or None,
             (_typed(record, "language", str) or "") if "language" in record else "",
             translations or None,
-            modalities=self._values(record) if self._modalities else None,
+            origin,
+            self._values(record) if self._modalities else None,
         )
+
+    def _with_paths(self, record: Record) -> Record:
+        return record | {path: look_up(record, path) for path in self._paths}
 
     def _values(self, record: Record) -> dict[str, list[str]]:
         """Each modality from `modalities`, or else from the field of its name."""
@@ -80,28 +104,17 @@ class Fields:
         return checked_modalities(found)
 
     def id_of(self, record: Record) -> str:
-        value = self._id(record)
-        if type(value) is str:
-            return checked_id(value)
-        if type(value) is int or type(value) is float:
-            return checked_id(str(value).removesuffix(".0"))
-        if value is None:
-            return ""
-        raise RecordError("wrong_type", "The id must be a string or a number.")
+        return _as_id(look_up(record, self._id_name))
 
-    def _text(self, record: Record) -> str | None:
-        joined = None
-        for get in self._texts:
-            part = get(record)
-            if type(part) is str:
-                joined = f"{joined}\n\n{part}" if joined and part else joined or part
-            elif part is not None:
-                raise RecordError(
-                    "wrong_type",
-                    "The text must be a string. For a field inside it, give a path such as "
-                    "--text-field payload.body.",
-                )
-        return joined
+
+def _as_id(value: Any) -> str:
+    if type(value) is str:
+        return checked_id(value)
+    if type(value) is int or type(value) is float:
+        return checked_id(str(value).removesuffix(".0"))
+    if value is None:
+        return ""
+    raise RecordError("wrong_type", "The id must be a string or a number.")
 
 
 def look_up(value: Any, path: str, default: Any = None) -> Any:
@@ -144,12 +157,6 @@ def _paths(record: Record, prefix: str = "") -> Iterator[str]:
             yield f"{prefix}{key}"
 
 
-def _getter(path: str) -> Callable[[Record], Any]:
-    if "." in path:
-        return lambda record: look_up(record, path)
-    return lambda record: record.get(path)
-
-
 def _typed(record: Record, name: str, kind: Any) -> Any:
     try:
         return None if record[name] is None else msgspec.convert(record[name], kind)
@@ -157,7 +164,7 @@ def _typed(record: Record, name: str, kind: Any) -> Any:
         raise RecordError("wrong_type", f"In {name!r}: {error}.") from None
 
 
-def _check_depth(value: Any, depth: int = 1) -> None:
+def _check_depth(value: Any, depth: int) -> None:
     if depth > limits.NESTING_DEPTH:
         raise too_deep()
     if type(value) is list and _CONTAINERS.isdisjoint(map(type, value)):  # as tokens are

@@ -6,9 +6,11 @@ import os
 import tempfile
 import threading
 import weakref
+from array import array
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from functools import lru_cache
+from itertools import count, takewhile
 from pathlib import Path
 from typing import Any
 
@@ -17,12 +19,11 @@ import numpy as np
 from numba import types
 from xxhash import xxh3_64_intdigest
 
-from topictide import limits
-from topictide.arrays import Array, Bytes, Ints, Longs
+from topictide.arrays import Array, Ints, Longs
 from topictide.compiled import kernel
 from topictide.cores import in_order
 from topictide.document import Document, Reject
-from topictide.engine.batch import Batch, excerpt_of, is_prose, make_batch
+from topictide.engine.batch import Batch, Gathering, excerpt_of, prose_of
 from topictide.text.counts import Counts
 from topictide.text.tokenizer import Tokenizer
 from topictide.text.words import WordTable
@@ -31,9 +32,10 @@ _encode = msgspec.msgpack.Encoder().encode
 _decode_document = msgspec.msgpack.Decoder(Document).decode
 _decode_reject = msgspec.msgpack.Decoder(Reject).decode
 _THREADS = 2  # more would only wait for the one that decodes
-_CHUNK_RECORDS, _CHUNK_BYTES = 4096, 4 << 20
+_CHUNK_RECORDS, _CHUNK_BYTES = 4096, 3 << 20
+_GROUP_BYTES = 128 << 10  # records are dealt with and dropped while they are still in the cache
 
-_COUNT = np.dtype([("word", np.int32), ("count", np.float32)])
+_PAIR_BYTES = 8  # a word's number, and its count
 ENTRY = np.dtype(
     [
         ("offset", np.int64),
@@ -57,6 +59,38 @@ def fingerprint(record: Document | Reject) -> tuple[bytes, int]:
     return encoded, xxh3_64_intdigest(record.payload if isinstance(record, Reject) else encoded)
 
 
+class _Chunk:
+    """Records on their way to the files, as bytes and numbers that any thread can take over."""
+
+    def __init__(self, tokenizer: Tokenizer, records: Iterator[Document | Reject]) -> None:
+        self.gathering = Gathering(tokenizer)
+        self.data: list[bytes] = []  # each record, then its origin
+        self.sizes, self.digests, self.rejected = array("q"), array("Q"), list[int]()
+        size = 0
+        while size < _CHUNK_BYTES and len(self.digests) < _CHUNK_RECORDS:
+            if not (group := self._take_group(records)):
+                break
+            self.data.append(group)
+            size += len(group)
+
+    def _take_group(self, records: Iterator[Document | Reject]) -> bytes:
+        documents, pieces, size = [], list[bytes](), 0
+        for record in records:
+            encoded, digest = fingerprint(record)
+            if isinstance(record, Document):
+                documents.append(record)
+            else:
+                self.rejected.append(len(self.digests))
+            self.digests.append(digest)
+            pieces += encoded, record.origin.encode()
+            size += len(encoded)
+            if size >= _GROUP_BYTES:
+                break
+        self.gathering.add(documents)
+        self.sizes.fromlist(list(map(len, pieces)))
+        return b"".join(pieces)
+
+
 class Spool:
     """Its files have no names, and last for as long as a batch may still read from them."""
 
@@ -73,51 +107,39 @@ class Spool:
 
     def add(self, records: Iterable[Document | Reject]) -> Array:
         """Park records, and return an entry for each. Other threads tokenise meanwhile."""
-        with ThreadPoolExecutor(_THREADS, "tokeniser") as threads:
-            parked = self._park(records)
-            chunks = list(
-                in_order(lambda some: self._park_counts(*some), parked, threads, _THREADS)
-            )
-        self._places = np.full(len(self._words), -1, np.int32)
-        return np.concatenate([np.empty(0, ENTRY), *chunks])
-
-    def _park(self, records: Iterable[Document | Reject]) -> Iterator[tuple[list[Document], Array]]:
         remaining = iter(records)
-        while True:
-            documents, rows, data, start = [], [], bytearray(), self._records.tell()
-            for record in remaining:
-                (encoded, digest), origin = fingerprint(record), record.origin.encode()
-                rejected = isinstance(record, Reject)
-                rows.append((start + len(data), len(encoded), len(origin), digest, rejected))
-                data += encoded
-                data += origin
-                if isinstance(record, Document):
-                    documents.append(record)
-                if len(rows) >= _CHUNK_RECORDS or len(data) >= _CHUNK_BYTES:
-                    break
-            if not rows:
-                return
-            _write(self._records, data)
-            entries = np.zeros(len(rows), ENTRY)
-            entries[["offset", "size", "origin_size", "digest", "rejected"]] = rows
-            yield documents, entries
+        chunks = takewhile(
+            lambda chunk: chunk.data, (_Chunk(self._tokenizer, remaining) for _ in count())
+        )
+        with ThreadPoolExecutor(_THREADS, "tokeniser") as threads:
+            parked = list(in_order(self._park, chunks, threads, _THREADS))
+        self._places = np.full(len(self._words), -1, np.int32)
+        return np.concatenate([np.empty(0, ENTRY), *parked])
 
-    def _park_counts(self, documents: list[Document], entries: Array) -> Array:
-        batch, accepted = make_batch(documents, self._tokenizer), ~entries["rejected"]
-        counts = batch.counts
-        pairs = np.empty(len(counts.indices), _COUNT)
+    def _park(self, chunk: _Chunk) -> Array:
+        counts, times, digests = chunk.gathering.finish()
         with self._parking:
-            pairs["word"] = self._words.add(counts.words)[counts.indices]
-            pairs["count"], start = counts.values, self._counts.tell()
-            _write(self._counts, pairs.view(np.uint8))
-        entries["time"] = math.nan
-        entries["time"][accepted], entries["digests"][accepted] = batch.times, batch.digests
-        entries["counts_offset"][accepted] = start + counts.indptr[:-1] * _COUNT.itemsize
+            numbers = self._words.add(counts.words)
+        pairs = _paired(numbers, counts.indices, counts.values.view(np.int32))
+        data = b"".join(chunk.data)
+        with self._parking:
+            start, counts_start = _append(self._records, data), _append(self._counts, pairs)
+        entries, sizes = np.zeros(len(chunk.digests), ENTRY), np.array(chunk.sizes)
+        entries["offset"] = start + (sizes.cumsum() - sizes)[::2]
+        entries["size"], entries["origin_size"] = sizes[::2], sizes[1::2]
+        entries["digest"], entries["time"] = chunk.digests, math.nan
+        entries["rejected"][chunk.rejected] = True
+        accepted = ~entries["rejected"]
+        entries["time"][accepted], entries["digests"][accepted] = times, digests
+        entries["counts_offset"][accepted] = counts_start + counts.indptr[:-1] * _PAIR_BYTES
         entries["words"][accepted] = np.diff(counts.indptr)
         return entries
 
     def record(self, entry: Any) -> Document | Reject:
         offset, size, origin_size, _, rejected, *_ = entry.item()
+        return self._read(offset, size, origin_size, rejected)
+
+    def _read(self, offset: int, size: int, origin_size: int, rejected: bool) -> Document | Reject:
         data = os.pread(self._records.fileno(), size + origin_size, offset)
         record = (_decode_reject if rejected else _decode_document)(data[:size])
         record.origin = data[size:].decode()
@@ -125,30 +147,27 @@ class Spool:
 
     def batch(self, entries: Array) -> Batch:
         """These documents, just as `make_batch` would give them."""
-        sizes = entries["words"].astype(np.int64) * _COUNT.itemsize
-        data = np.empty(sizes.sum(), np.uint8)
-        if not _read_pieces(self._counts.fileno(), entries["counts_offset"].copy(), sizes, data):
-            raise OSError(errno.EIO, os.strerror(errno.EIO))
-        pairs = data.view(_COUNT)
-        indices = pairs["word"].copy()
-        words = self._words.words.take(renumber_words(indices, self._places))
         indptr = np.append(0, np.cumsum(entries["words"], dtype=np.int64))
+        indices, values = np.empty(indptr[-1], np.int32), np.empty(indptr[-1], np.float32)
+        offsets = entries["counts_offset"].copy()
+        if not _read_pairs(self._counts.fileno(), offsets, indptr, indices, values.view(np.int32)):
+            raise OSError(errno.EIO, os.strerror(errno.EIO))
+        words = self._words.words.take(renumber_words(indices, self._places))
+        starts, sizes, origin_sizes = (
+            entries[name].tolist() for name in ("offset", "size", "origin_size")
+        )
+        language = self._tokenizer.first_language
 
         @lru_cache(maxsize=1)
-        def document(place: int) -> Any:
-            return self.record(entries[place])
+        def document(d: int) -> Any:
+            return self._read(starts[d], sizes[d], origin_sizes[d], rejected=False)
 
         return Batch(
-            counts=Counts(words, indptr, indices, pairs["count"].copy()),
+            counts=Counts(words, indptr, indices, values),
             ids=OnDemand(len(entries), lambda d: document(d).id),
             origins=OnDemand(len(entries), lambda d: document(d).origin),
-            excerpts=OnDemand(
-                len(entries), lambda d: excerpt_of(document(d), self._tokenizer.first_language)
-            ),
-            prose=OnDemand(
-                len(entries),
-                lambda d: document(d).text[: limits.EXCERPT_CHARACTERS * is_prose(document(d))],
-            ),
+            excerpts=OnDemand(len(entries), lambda d: excerpt_of(document(d), language)),
+            prose=OnDemand(len(entries), lambda d: prose_of(document(d))),
             times=entries["time"],
             digests=entries["digests"],
         )
@@ -167,11 +186,12 @@ class OnDemand(Sequence[str]):
         return self._read(place)
 
 
-def _write(file: Any, data: Any) -> None:
-    """Without a buffer, which on a full disk would fail again when it is closed."""
-    rest = memoryview(data)
+def _append(file: Any, data: Any) -> int:
+    """Say where the data starts. A buffer would, on a full disk, fail again when it is closed."""
+    start, rest = int(file.tell()), memoryview(data).cast("B")
     while rest:
         rest = rest[file.write(rest) :]
+    return start
 
 
 _pread = types.ExternalFunction(
@@ -180,13 +200,24 @@ _pread = types.ExternalFunction(
 
 
 @kernel
-def _read_pieces(descriptor: int, offsets: Longs, sizes: Longs, target: Bytes) -> bool:
-    """Read without the GIL, which a call for each piece would keep taking from the learner."""
-    address = np.uint64(target.ctypes.data)
-    for piece in range(len(sizes)):
-        if _pread(descriptor, address, sizes[piece], offsets[piece]) != sizes[piece]:
+def _paired(numbers: Ints, indices: Ints, counts: Ints) -> Ints:
+    pairs = np.empty(2 * len(indices), np.int32)
+    for entry in range(len(indices)):
+        pairs[2 * entry], pairs[2 * entry + 1] = numbers[np.uint32(indices[entry])], counts[entry]
+    return pairs
+
+
+@kernel
+def _read_pairs(descriptor: int, offsets: Longs, indptr: Longs, words: Ints, counts: Ints) -> bool:
+    """Read without the GIL, which a call for each document would keep taking from the learner."""
+    pairs = np.empty(2 * len(words), np.int32)  # only the start of it is used
+    for d in range(len(offsets)):
+        its_words, its_counts = words[indptr[d] : indptr[d + 1]], counts[indptr[d] : indptr[d + 1]]
+        size = len(its_words) * _PAIR_BYTES
+        if _pread(descriptor, pairs.ctypes.data, size, offsets[d]) != size:
             return False
-        address += np.uint64(sizes[piece])
+        for entry in range(len(its_words)):
+            its_words[entry], its_counts[entry] = pairs[2 * entry], pairs[2 * entry + 1]
     return True
 
 
@@ -195,7 +226,7 @@ def renumber_words(indices: Ints, places: Ints) -> Longs:
     """Number words in order of first use, in place; return their old numbers. `places` is -1s."""
     used, count = np.empty(len(indices), np.int64), 0
     for entry in range(len(indices)):
-        word = indices[entry]
+        word = np.uint32(indices[entry])
         if places[word] < 0:
             used[count], places[word] = word, count
             count += 1

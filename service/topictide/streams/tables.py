@@ -23,6 +23,7 @@ from topictide.streams.fields import FIXED_NAMES, Record, listed
 
 _HEADER_LINES = 30  # how far down a title and notes may push the header
 _ROW_CHARACTERS = limits.MESSAGE_BYTES  # past this, a quote was surely left open
+_ROWS_AT_ONCE = 64
 _NAME = re.compile(r"\s*(?:[^\W\d][\w.-]{0,39}(?: [\w#()]{1,20}){0,2}\s*)?")
 _USUAL_NAMES = {"id", "date", "time", "timestamp", "created", "title", "body", "content", "text"}
 _STRUCTURED = {"tokens": list[str], "translations": dict[str, str | None]}
@@ -84,8 +85,12 @@ def parquet_rows(stream: IO[bytes], name: str, settings: Settings) -> Iterator[t
             columns = _columns(database.read_parquet(str(copy)).columns, name, settings)
             query = "SELECT to_json(struct_pack(*COLUMNS(*))) FROM read_parquet(?)"
             rows = database.execute(query, [str(copy)])
-            for number, (row,) in enumerate(iter(rows.fetchone, None), 1):
-                cells = json.loads(row).values()  # unlike msgspec, it reads NaN
+            fetched = chain.from_iterable(iter(lambda: rows.fetchmany(_ROWS_AT_ONCE), []))
+            for number, (row,) in enumerate(fetched, 1):
+                try:
+                    cells = msgspec.json.decode(row).values()
+                except msgspec.DecodeError:  # NaN, which is not JSON
+                    cells = json.loads(row).values()
                 yield f"{name}#{number}", as_json(dict(zip(columns, cells, strict=True)))
         except duckdb.Error as error:
             raise InvalidInputError(

@@ -82,13 +82,10 @@ _MAILBOX = regex.compile(
     rf"""(?r)(?:mailto:)?(?:\{{[^{{}}]{{1,200}}\}}|"[^"]{{1,64}}"|(?:{_NAME}|[.+%'’=&])*)"""
 )
 
-# Cleaning leaves the words of a text alone if, with a line break before it, it holds none of these
-# in any case. Most texts hold none, and `screening` keeps them from coming here.
-CUES = (
-    *("\x1b[", "&", "<", "](", "@", "://", "www."),
-    *(f".{zone}/" for zone in _ZONES),
-    *(f"\n{opening}" for opening in (" ", "\t", *_OPENINGS)),
-)
+# Each step leaves the words of a text alone if, with a line break before it, it holds none of its
+# cues in any case. Most texts hold none, and `screening` keeps them from coming here.
+MARKUP_CUES = ("\x1b[", "&", "<", "](", *(f"\n{opening}" for opening in (" ", "\t", *_OPENINGS)))
+ADDRESS_CUES = ("@", "://", "www.", *(f".{zone}/" for zone in _ZONES))
 
 
 def without_markup(text: str) -> str:

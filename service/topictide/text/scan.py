@@ -6,10 +6,12 @@ from functools import cache
 import numpy as np
 import regex
 
-from topictide.arrays import Bytes, Longs
+from topictide.arrays import Bytes, Ints, Longs
 from topictide.compiled import inlined, kernel
+from topictide.errors import InvalidInputError
 from topictide.limits import TOKEN_BYTES
-from topictide.text.tally import PADDING
+from topictide.text import masks
+from topictide.text.masks import BLOCK, ONE, PADDING, within
 
 PRIVATE_DIGITS = 7  # a token with this many may be a phone, card or account number
 TOKEN_END = 0xFF  # closes each token that was given as such; UTF-8 never holds this byte
@@ -33,11 +35,7 @@ _MEMBERS = {  # a later line overrides an earlier one
 }
 _CODE_POINTS = 0x40000  # higher planes hold no letters, and are read as the last, unassigned one
 
-# By byte, for `_runs`.
-_UNUSUAL = 1 << 32
-_INSIDE = np.array([b >= 0x80 or chr(b).isalnum() or chr(b) == "'" for b in range(256)], np.uint64)
-_STEPS = 1 + _UNUSUAL * _INSIDE.astype(np.int64)
-_STEPS[ord("a") : ord("z") + 1] = 1
+_UNUSUAL = 1 << 32  # see `_runs`
 
 
 def join(documents: Sequence[bytes]) -> tuple[Bytes, Longs]:
@@ -47,6 +45,8 @@ def join(documents: Sequence[bytes]) -> tuple[Bytes, Longs]:
     line breaks stop every loop here.
     """
     source = np.frombuffer(bytearray(b"\n").join([b"", *documents, PADDING]), np.uint8)
+    if len(source) >= 1 << 31:
+        raise InvalidInputError("That is over 2 GB of text at once. Give it in parts.")
     return source, np.fromiter(map(len, documents), np.int64, len(documents))
 
 
@@ -139,7 +139,7 @@ def _given(source: Bytes, start: int, classes: Bytes) -> tuple[int, bool]:
 
 
 @inlined
-def _add(starts: Longs, sizes: Bytes, size: int, start: int, end: int, keep: bool) -> int:
+def _add(starts: Ints, sizes: Bytes, size: int, start: int, end: int, keep: bool) -> int:
     """Write a token after the `size` that there are, and count it if it is kept."""
     starts[np.uint64(size)], sizes[np.uint64(size)] = start, end - start
     return size + (keep & (end - start <= TOKEN_BYTES))
@@ -147,7 +147,7 @@ def _add(starts: Longs, sizes: Bytes, size: int, start: int, end: int, keep: boo
 
 @kernel
 def _split_run(
-    source: Bytes, at: int, stop: int, classes: Bytes, starts: Longs, sizes: Bytes, size: int
+    source: Bytes, at: int, stop: int, classes: Bytes, starts: Ints, sizes: Bytes, size: int
 ) -> int:
     """Add the tokens of a run in any script, and give the new number of tokens."""
     last, paired = OTHER, False
@@ -181,49 +181,58 @@ def _lower_ascii(text: Bytes) -> None:
 
 
 @kernel
-def _runs(text: Bytes, start: int, edges: Longs) -> int:
-    """Fill `edges` with the start and end of each run of bytes that words can hold; count them.
+def _runs(source: Bytes, start: int, stop: int, given: bool, edges: Longs) -> int:
+    """Fill `edges` with the start and end of each run of bytes that tokens can hold; count them.
 
-    An edge is its place, plus _UNUSUAL for each byte before it that is in a run but not a to z.
-    So a plain word's edges differ by its size. No branch here depends on the text: a mispredicted
-    one at the end of each word would cost more than all the rest.
+    An edge is its place, plus _UNUSUAL for each byte before it that is in a run and needs a closer
+    look. So a plain word's edges differ by its size. Taking a block at a time spares a mispredicted
+    branch at the end of each word, which would cost more than all the rest.
     """
-    edge, count, was_inside = start, np.uint64(0), np.uint64(0)
-    for at in range(len(text)):
-        inside = _INSIDE[text[at]]
-        edges[count] = edge
-        count += inside ^ was_inside
-        edge, was_inside = edge + _STEPS[text[at]], inside
+    count, unusual_before, was_inside = np.uint64(0), 0, np.uint64(0)
+    for at in range(start, stop, BLOCK):
+        unusual = within(source, at, 0x30, 0x39) | within(source, at, 0x80, TOKEN_END - 1)
+        if given:
+            inside = ~within(source, at, TOKEN_END, TOKEN_END)
+        else:
+            unusual |= within(source, at, 0x27, 0x27)  # an apostrophe
+            inside = unusual | masks.letters(source, at)
+        changes = (inside ^ (inside << ONE | was_inside)) & masks.first(stop - at)
+        while changes:
+            before = masks.before_first(changes)
+            unusuals = unusual_before + masks.ones(unusual & before)
+            edges[count] = at + masks.ones(before) + _UNUSUAL * unusuals
+            count += ONE
+            changes &= changes - ONE
+        unusual_before += masks.ones(unusual)
+        was_inside = inside >> np.uint64(BLOCK - 1)
     return int(np.int64(count))
 
 
 @kernel
-def split(source: Bytes, lengths: Longs, classes: Bytes) -> tuple[Longs, Bytes, Longs]:
+def split(source: Bytes, lengths: Longs, classes: Bytes) -> tuple[Ints, Bytes, Longs]:
     """Where each token starts, its size in bytes, and each document's first token.
 
     This takes what `join` gives, and puts the ASCII of texts in lower case.
     """
-    starts = np.empty(len(source) // 2, np.int64)
+    starts = np.empty(len(source) // 2, np.int32)
     sizes = np.empty(len(starts), np.uint8)
     firsts = np.zeros(len(lengths) + 1, np.int64)
     edges = np.empty(lengths.max() + 2 if len(lengths) else 0, np.int64)
     size = stop = 0
     for document in range(len(lengths)):
         at, stop = stop + 1, stop + 1 + lengths[document]
-        if source[stop - 1] == TOKEN_END:
-            while at < stop:
+        given = source[stop - 1] == TOKEN_END
+        if not given:
+            _lower_ascii(source[at:stop])
+        for run in range(_runs(source, at, stop + (not given), given, edges) // 2):
+            start, end = edges[np.uint64(2 * run)], edges[np.uint64(2 * run + 1)]
+            at, length = start & _UNUSUAL - 1, end - start
+            if length < _UNUSUAL:  # most words
+                size = _add(starts, sizes, size, at, at + length, given | (length > 1))
+            elif given:
                 end, keep = _given(source, at, classes)
                 size = _add(starts, sizes, size, at, end, keep)
-                at = end + 1
-        else:
-            text = source[at : stop + 1]
-            _lower_ascii(text)
-            for run in range(_runs(text, at, edges) // 2):
-                start, end = edges[np.uint64(2 * run)], edges[np.uint64(2 * run + 1)]
-                at, length = start & _UNUSUAL - 1, end - start
-                if length < _UNUSUAL:  # most words
-                    size = _add(starts, sizes, size, at, at + length, length > 1)
-                else:
-                    size = _split_run(source, at, end & _UNUSUAL - 1, classes, starts, sizes, size)
+            else:
+                size = _split_run(source, at, end & _UNUSUAL - 1, classes, starts, sizes, size)
         firsts[document + 1] = size
     return starts[:size], sizes[:size], firsts

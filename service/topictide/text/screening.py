@@ -4,64 +4,59 @@ from functools import cache
 
 import numpy as np
 
-from topictide.arrays import Array, Bools, Bytes, Longs
+from topictide.arrays import Array, Bytes, Longs
 from topictide.compiled import kernel
-from topictide.text import cleaning, folding, scan
-from topictide.text.words import WordList
+from topictide.text import cleaning, folding, masks, scan
+from topictide.text.masks import BLOCK, ONE, within
 
-# Setting this bit makes letters lower case. It confuses a few other bytes, which costs only time.
-_CASE_BIT = 0x20
+NOTHING, ADDRESSES, EVERYTHING = range(3)  # what cleaning a text may need
+_FIRST_OF_MARKUP = np.uint64(1 << len(cleaning.ADDRESS_CUES))
+_BEFORE, _AFTER = 3, 15  # the bytes around a cue's anchor that are compared
 
 
-def suspects(source: Bytes, lengths: Longs) -> Bools:
-    """Which texts hold a cue for cleaning or an unsettled character. See `scan.join`."""
-    pairs = np.ndarray(len(source) - 1, "<u2", source, strides=(1,))  # from every byte
-    return _suspects(source, pairs, lengths, *_tables())
+def needs(source: Bytes, lengths: Longs) -> Bytes:
+    """For each text; markup or an unsettled character calls for EVERYTHING. See `scan.join`."""
+    return _needs(source, lengths, *_tables())
 
 
 @cache
-def _tables() -> tuple[Bools, Bytes, Longs, Bytes]:
-    """The pairs of bytes that are worth a closer look, the cues, and the unsettled code points."""
-    cues = WordList.of(cleaning.CUES)
-    data = (cues.data | _CASE_BIT).astype(np.uint8)
-    openings = np.zeros((256, 256), np.bool_)  # by second byte, then first
-    openings[:, 0xC0:] = True
-    for start, size in zip(cues.offsets, np.diff(cues.offsets), strict=False):
-        openings[data[start + 1] if size > 1 else slice(None), data[start]] = True
-    folded = np.arange(256) | _CASE_BIT
-    openings = openings[np.ix_(folded, folded)]
-    return openings.ravel(), data, cues.offsets, scan.code_point_table({1: folding.UNSETTLED})
+def _tables() -> tuple[Array, Bytes]:
+    """The cues that allow each byte at each place around an anchor, and the unsettled code points.
+
+    A cue is one bit. Its anchor is its first byte that is neither a letter nor a space.
+    """
+    allowed = np.zeros((_BEFORE + 1 + _AFTER, 256), np.uint64)
+    for number, cue in enumerate(cleaning.ADDRESS_CUES + cleaning.MARKUP_CUES):
+        bit = np.uint64(1 << number)
+        anchor = next(at for at, each in enumerate(cue) if not each.isalpha() and each != " ")
+        spelling = dict(enumerate(cue, _BEFORE - anchor))
+        for place, row in enumerate(allowed):
+            wanted = spelling.get(place)
+            row[[ord(wanted), ord(wanted.upper())] if wanted else slice(None)] |= bit
+    return allowed, scan.code_point_table({EVERYTHING: folding.UNSETTLED})
 
 
 @kernel
-def _suspects(
-    source: Bytes,
-    pairs: Array,
-    lengths: Longs,
-    openings: Bools,
-    cues: Bytes,
-    offsets: Longs,
-    unsettled: Bytes,
-) -> Bools:
-    found = np.zeros(len(lengths), np.bool_)
+def _needs(source: Bytes, lengths: Longs, allowed: Array, unsettled: Bytes) -> Bytes:
+    found = np.zeros(len(lengths), np.uint8)
     end = 0
     for text in range(len(lengths)):
-        at, end = end, end + 1 + lengths[text]  # from the line break before it
-        while at < end and not found[text]:
-            while at < end and not openings[pairs[np.uint64(at)]]:
-                at += 1
-            if at == end:
+        start, end = end, end + 1 + lengths[text]  # from the line break before it
+        for block in range(start, end, BLOCK):
+            plain = masks.letters(source, block) | within(source, block, 0x20, 0x20)
+            anchors = ~(plain | within(source, block, 0x80, 0xBF)) & masks.first(end - block)
+            while anchors:
+                at = block + masks.ones(masks.before_first(anchors))
+                anchors &= anchors - ONE
+                if source[at] >= 0xC0:
+                    found[text] = max(found[text], scan.read_wide(source, at, unsettled)[0])
+                    continue
+                cues = allowed[_BEFORE, source[at]] & allowed[_BEFORE + 1, source[at + 1]]
+                cues &= allowed[_BEFORE - 1, source[at - 1]]
+                if cues:
+                    for place in range(len(allowed)):  # a negative index reads the padding
+                        cues &= allowed[place, source[at - _BEFORE + place]]
+                    found[text] = max(found[text], (cues != 0) + (cues >= _FIRST_OF_MARKUP))
+            if found[text] == EVERYTHING:
                 break
-            if source[at] >= 0xC0:
-                found[text] = scan.read_wide(source, at, unsettled)[0] != 0
-            else:
-                for cue in range(len(offsets) - 1):
-                    first, after = offsets[cue], offsets[cue + 1]
-                    same = 0
-                    while (
-                        first + same < after and source[at + same] | _CASE_BIT == cues[first + same]
-                    ):
-                        same += 1
-                    found[text] |= first + same == after
-            at += 1
     return found

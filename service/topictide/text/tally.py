@@ -9,15 +9,17 @@ from topictide.arrays import Array, Bools, Bytes, Floats, Ints, Longs
 from topictide.compiled import kernel
 from topictide.text.words import HASH_SEED, WordList
 
-PADDING = b" " * 16  # must follow the last token, as tokens are read 16 bytes at a time
 _MIX = np.uint64(0x9E3779B97F4A7C15)
 _ONE, _HALF = np.uint64(1), np.uint64(32)
 # _BLANKS[n] overwrites all but the first n of 16 bytes with 0xFF, which no token holds.
 _BLANKS = np.triu(np.full((17, 16), 0xFF, np.uint8)).view(np.uint64)
 
 
-def distinct(source: Bytes, starts: Longs, sizes: Bytes) -> tuple[WordList, Ints]:
-    """The distinct words among tokens of `source`, and each token's number among them."""
+def distinct(source: Bytes, starts: Ints, sizes: Bytes) -> tuple[WordList, Ints]:
+    """The distinct words among tokens of `source`, and each token's number among them.
+
+    Tokens are read 16 bytes at a time, so `source` must be padded.
+    """
     octets = np.ndarray(len(source) - 7, np.uint64, source, strides=(1,))  # from every byte
     data, offsets, numbers = _distinct(source, octets, starts, sizes, HASH_SEED)
     return WordList(data, offsets), numbers
@@ -25,7 +27,7 @@ def distinct(source: Bytes, starts: Longs, sizes: Bytes) -> tuple[WordList, Ints
 
 @kernel
 def _distinct(
-    source: Bytes, octets: Array, starts: Longs, sizes: Bytes, seed: np.uint64
+    source: Bytes, octets: Array, starts: Ints, sizes: Bytes, seed: np.uint64
 ) -> tuple[Bytes, Longs, Ints]:
     # A word's first 16 bytes are two integers. Most words are then hashed and compared without
     # a loop over their bytes, whose mispredicted end costs more than all the rest.

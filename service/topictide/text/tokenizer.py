@@ -1,7 +1,9 @@
 """Documents to counts of their words."""
 
 import unicodedata
-from collections.abc import Sequence
+from collections import defaultdict
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, field
 from datetime import datetime
 from functools import cache
 from typing import NamedTuple
@@ -21,9 +23,10 @@ from topictide.text.modalities import LANGUAGE_CODE, MARK, TEXT, TIME, field_nam
 from topictide.text.stop_words import NO_LANGUAGE, NUMERALS, language_code, stop_lists
 from topictide.text.words import WordList, WordTable
 
-__all__ = ["Tokenizer", "clean_value", "normalise", "utf8_texts"]
+__all__ = ["Draft", "Tokenizer", "clean_value", "normalise", "utf8_texts"]
 
 _TOKEN_END = bytes([scan.TOKEN_END])
+_SPACES_TO_ENDS = bytes.maketrans(b" ", _TOKEN_END)
 _MODEL_LIST, _NO_LIST = 0, 1
 
 
@@ -31,7 +34,7 @@ class Spans(NamedTuple):
     """Token i is `sizes[i]` bytes of `source` from `starts[i]`."""
 
     source: Bytes
-    starts: Longs
+    starts: Ints
     sizes: Bytes
     firsts: Longs  # each document's first token
 
@@ -42,6 +45,24 @@ class Spans(NamedTuple):
     def distinct(self) -> tuple[WordList, Ints]:
         """The distinct words, and each token's number among them."""
         return tally.distinct(self.source, self.starts, self.sizes)
+
+
+@dataclass
+class _Sources:
+    """One modality's texts, ready for the scan, with each one's document and stop list."""
+
+    texts: list[bytes] = field(default_factory=list)
+    owners: list[int] = field(default_factory=list)
+    lists: dict[int, int] = field(default_factory=dict)  # by place, unless it is _MODEL_LIST
+
+
+class Draft:
+    """Documents that have been prepared. For their words, all that is left is done by kernels."""
+
+    def __init__(self) -> None:
+        self.size = 0
+        self.sources: dict[str, _Sources] = defaultdict(_Sources)
+        self.values: dict[str, list[list[str]]] = defaultdict(list)
 
 
 class Tokenizer:
@@ -73,40 +94,56 @@ class Tokenizer:
             [of_model, frozenset(), *(words | everywhere for words in known.values())]
         )
 
-    def count(self, documents: Sequence[Document], texts: list[bytes] | None = None) -> Counts:
-        """`texts` is `utf8_texts(documents)`, from a caller that needs them too."""
-        tags = {document.language for document in documents}
-        if not (
-            self._fields
-            or any(self._modality_of(tag) != TEXT for tag in tags if tag)
-            or any(document.translations for document in documents)
+    def count(self, documents: Sequence[Document]) -> Counts:
+        self.prepare(draft := Draft(), documents, utf8_texts(documents))
+        return self.finish(draft)
+
+    def prepare(self, draft: Draft, documents: Sequence[Document], texts: list[bytes]) -> None:
+        """Add documents to a draft. `texts` is `utf8_texts(documents)`."""
+        owners = range(draft.size, draft.size + len(documents))
+        draft.size = owners.stop
+        for name in self._fields:
+            draft.values[name] += [self._values(document, name) for document in documents]
+        unusual = _unusual(documents)
+        tags = {document.language for document in unusual.values()}
+        if all(self._modality_of(tag) == TEXT for tag in tags) and not any(
+            document.translations for document in unusual.values()
         ):
-            return self._count_words(documents, texts)
-        parts = [self._count_values(documents, name) for name in self._fields]
-        versions: dict[str, dict[int, Document]] = {TEXT: {}}
-        for d, document in enumerate(documents):
+            return self._add(draft.sources[TEXT], owners, documents, unusual, texts)
+        versions: dict[str, dict[int, Document]] = defaultdict(dict)
+        for d, document in zip(owners, documents, strict=True):
             for tag, text in sorted((document.translations or {}).items()):
-                versions.setdefault(self._modality_of(tag), {})[d] = Document(text, language=tag)
+                versions[self._modality_of(tag)][d] = Document(text, language=tag)
             if document.text or document.tokens is not None:
-                versions.setdefault(self._modality_of(document.language), {})[d] = document
-        parts += [
-            (name, np.array(list(some), np.int64), self._count_words(list(some.values())))
-            for name, some in sorted(versions.items())
+                versions[self._modality_of(document.language)][d] = document
+        for name, version in versions.items():
+            some = list(version.values())
+            self._add(draft.sources[name], version, some, _unusual(some), utf8_texts(some))
+        return None
+
+    def finish(self, draft: Draft) -> Counts:
+        text = draft.sources[TEXT]
+        if not self._fields and len(draft.sources) == 1 and len(text.owners) == draft.size:
+            return self._count_words(text)
+        parts = [
+            (name, np.arange(draft.size), _count_values(draft.values[name]))
+            for name in self._fields
         ]
-        return joined(parts, len(documents))
+        parts += [
+            (name, np.array(sources.owners, np.int64), self._count_words(sources))
+            for name, sources in sorted(draft.sources.items())
+        ]
+        return joined(parts, draft.size)
+
+    def spans(self, documents: Sequence[Document]) -> Spans:
+        """Every token of the documents' own texts, stop words too."""
+        texts = self._scannable(documents, _unusual(documents), utf8_texts(documents))
+        return Spans.of(*scan.join(texts))
 
     def _modality_of(self, tag: str) -> str:
         code = language_code(tag)
         is_other = code != self.first_language and code not in self._fields
         return code if is_other and LANGUAGE_CODE.fullmatch(code) else TEXT
-
-    def _count_values(self, documents: Sequence[Document], name: str) -> tuple[str, Longs, Counts]:
-        lists = [self._values(document, name) for document in documents]
-        table = WordTable()
-        indices = table.add(WordList.of(value for values in lists for value in values))
-        indptr = np.cumsum([0, *map(len, lists)], dtype=np.int64)
-        counts = Counts(table.words, indptr, indices, np.ones(len(indices), np.float32))
-        return name, np.arange(len(documents)), counts
 
     def _values(self, document: Document, name: str) -> list[str]:
         if name == TIME and document.time is not None:
@@ -114,45 +151,71 @@ class Tokenizer:
         given = (document.modalities or {}).get(name, ())
         return list(dict.fromkeys(filter(None, map(clean_value, given))))
 
-    def spans(self, documents: Sequence[Document], texts: list[bytes] | None = None) -> Spans:
-        """Every token of the documents' own texts, stop words too."""
-        texts = texts or utf8_texts(documents)
-        sources, together = list(texts), scan.join(texts)
-        suspects = screening.suspects(*together).tolist()
-        for d, document in enumerate(documents):
+    def _add(
+        self,
+        sources: _Sources,
+        owners: Iterable[int],
+        documents: Sequence[Document],
+        unusual: dict[int, Document],
+        texts: list[bytes],
+    ) -> None:
+        first = len(sources.texts)
+        sources.texts += self._scannable(documents, unusual, texts)
+        sources.owners += owners
+        for d, document in unusual.items():
+            if document.tokens is not None:
+                sources.lists[first + d] = _NO_LIST
+            elif document.language:
+                code = language_code(document.language)
+                sources.lists[first + d] = self._list_numbers.get(code, _MODEL_LIST)
+
+    def _scannable(
+        self, documents: Sequence[Document], unusual: dict[int, Document], texts: list[bytes]
+    ) -> list[bytes]:
+        needs, texts = screening.needs(*scan.join(texts)), list(texts)
+        suspects = range(len(texts)) if self._is_turkish else needs.nonzero()[0].tolist()
+        for d in {*suspects, *unusual}:
+            document = documents[d]
+            if document.tokens is not None:
+                texts[d] = self._encode_tokens(document.tokens, texts[d])
+                continue
             tag = document.language
             turkish = language_code(tag) == "tr" if tag else self._is_turkish
-            if document.tokens is not None:
-                sources[d] = self._encode_tokens(document.tokens)
-            elif suspects[d] or turkish:
-                sources[d] = _cleaned(document.text, turkish)
-        return Spans.of(*(together if sources == texts else scan.join(sources)))
+            if turkish or needs[d] == screening.EVERYTHING:
+                texts[d] = _cleaned(document.text, turkish)
+            elif needs[d] == screening.ADDRESSES:
+                texts[d] = without_addresses(texts[d].lower().decode()).encode()
+        return texts
 
-    def _count_words(
-        self, documents: Sequence[Document], texts: list[bytes] | None = None
-    ) -> Counts:
-        spans = self.spans(documents, texts)
+    def _count_words(self, sources: _Sources) -> Counts:
+        spans = Spans.of(*scan.join(sources.texts))
         words, numbers = spans.distinct()
-        lists = np.zeros(len(documents), np.int32)  # each is _MODEL_LIST so far
-        for d, document in enumerate(documents):
-            if document.tokens is not None:
-                lists[d] = _NO_LIST
-            elif document.language:
-                lists[d] = self._list_numbers.get(language_code(document.language), _MODEL_LIST)
+        lists = np.zeros(len(sources.texts), np.int32)  # each is _MODEL_LIST so far
+        if sources.lists:
+            lists[list(sources.lists)] = list(sources.lists.values())
         used, indptr, indices, values = tally.count(
             numbers, spans.firsts, self._stop_words.find(words), self._stopped, lists
         )
         return Counts(words.take(used), indptr, indices, values)
 
-    def _encode_tokens(self, tokens: list[str]) -> bytes:
-        together = " ".join(tokens)
+    def _encode_tokens(self, tokens: list[str], spaced: bytes) -> bytes:
+        together, kept = spaced.decode(), tokens
         if MARK in together:  # or a token could pass for another modality's
-            tokens = [token.replace(MARK, "") for token in tokens]
+            kept = [token.replace(MARK, "") for token in kept]
         if "@" in together or "＠" in together or "﹫" in together:
-            tokens = [token for token in tokens if not holds_email_address(normalise(token))]
+            kept = [token for token in kept if not holds_email_address(normalise(token))]
         if self._own:
-            tokens = [token for token in tokens if normalise(token) not in self._own]
-        return _TOKEN_END.join(map(str.encode, tokens)) + _TOKEN_END
+            kept = [token for token in kept if normalise(token) not in self._own]
+        if kept is tokens and spaced.count(b" ") < len(tokens):  # so no token holds a space
+            return spaced.translate(_SPACES_TO_ENDS) + _TOKEN_END
+        return _TOKEN_END.join(map(str.encode, kept)) + _TOKEN_END
+
+
+def _count_values(lists: list[list[str]]) -> Counts:
+    table = WordTable()
+    indices = table.add(WordList.of(value for values in lists for value in values))
+    indptr = np.cumsum([0, *map(len, lists)], dtype=np.int64)
+    return Counts(table.words, indptr, indices, np.ones(len(indices), np.float32))
 
 
 def clean_value(value: str) -> str:
@@ -161,7 +224,20 @@ def clean_value(value: str) -> str:
 
 
 def utf8_texts(documents: Sequence[Document]) -> list[bytes]:
-    return [document.text.encode("utf-8", "replace") for document in documents]
+    """Each document's text, or its tokens with spaces between them."""
+    return [
+        (each.text if each.tokens is None else " ".join(each.tokens)).encode("utf-8", "replace")
+        for each in documents
+    ]
+
+
+def _unusual(documents: Sequence[Document]) -> dict[int, Document]:
+    """By place, those that are more than a text in the model's language."""
+    return {
+        d: each
+        for d, each in enumerate(documents)
+        if each.tokens is not None or each.language or each.translations
+    }
 
 
 def _cleaned(text: str, turkish: bool) -> bytes:
