@@ -1,4 +1,5 @@
 import json
+import socket
 
 import pytest
 
@@ -39,6 +40,14 @@ def test_an_empty_service_is_ready_and_claims_no_perplexity(tmp_path, in_process
     assert [service.get(path).status for path in ("/", "/healthz", "/readyz")] == [200] * 3
     assert service.metrics()["topictide_documents_total"] == 0
     assert "topictide_perplexity" not in service.metrics()
+
+
+def test_small_answers_are_not_held_back(tmp_path, in_process):
+    web = in_process(tmp_path / "state").service.web
+    with socket.create_connection(web.address):
+        (accepted,) = eventually(lambda: list(web._server.server_state.connections))
+        its_socket = accepted.transport.get_extra_info("socket")
+        assert its_socket.getsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY)
 
 
 def test_a_problem_is_listed_while_the_service_stays_ready(own_state, in_process):

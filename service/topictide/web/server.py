@@ -1,6 +1,7 @@
 """The HTTP server, on a thread of its own."""
 
 import asyncio
+import socket
 import threading
 from collections.abc import Callable
 from typing import Self
@@ -63,6 +64,9 @@ class WebServer:
         )
         self._server = uvicorn.Server(config)
         listener = wanted.listen("--http")
+        # Or a small answer's body waits 40 ms for its head to be acknowledged. Connections inherit
+        # this; asyncio sets it only on sockets that name their protocol.
+        listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
         self.address = wanted._replace(port=listener.getsockname()[1])
         self._thread = threading.Thread(target=self._server.run, args=([listener],), name="http")
 
