@@ -21,8 +21,13 @@ _VIEWS = {
     "A word": "word?w=president",
 }
 _START = datetime(2020, 1, 1, tzinfo=UTC)
-_PAINTED = """new Promise((done) =>
-    requestAnimationFrame(() => setTimeout(() => done(performance.now()))))"""
+# The page looks at each frame itself, as Playwright's own wait soon looks only every 500 ms.
+_PAINTED = """new Promise((done, fail) => {
+    const look = () => document.querySelector("main[aria-busy=false] figure svg")
+        ? setTimeout(() => done(performance.now()))
+        : performance.now() < 30000 ? requestAnimationFrame(look) : fail("Nothing was drawn.");
+    requestAnimationFrame(look);
+})"""
 
 
 def dashboard(folder: Path, seeds: range) -> Iterator[Figure]:
@@ -61,7 +66,6 @@ def _timings(state: Path) -> dict[str, float]:
         def seconds_for(view: str) -> float:
             page = browser.new_page(viewport={"width": 1440, "height": 900})
             page.goto(f"{address}#/{view}", wait_until="commit")
-            page.wait_for_selector("main[aria-busy=false] figure svg", state="attached")
             seconds = page.evaluate(_PAINTED) / 1000
             page.close()
             return float(seconds)
