@@ -1,10 +1,17 @@
-"""The learner's threads."""
+"""The learner's threads, and how they share a kernel's tasks."""
 
 import math
 import time
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
 
+from topictide.arrays import Longs
+from topictide.model.lanes import claim, peek, yield_core
+from topictide.model.steps import helper
+
+NEXT_TASK, TASKS_DONE = 0, 16  # places in the threads' counters, on separate cache lines
+DOCUMENTS_PER_TASK = 8
+_SPINS_BEFORE_YIELDING = 2000
 _SHARED_WORK = 2e6  # below which waking a second thread only costs time
 _RUNS_BETWEEN_TRIALS = 24
 _CLEARLY = 1.2  # so much faster must one thread be, or a busy moment would keep the others idle
@@ -39,3 +46,19 @@ class Crew:
 
     def close(self) -> None:
         self._helpers.shutdown()
+
+
+@helper
+def next_task(counters: Longs, phase_start: int, tasks: int) -> int:
+    """Wait for the phases before this one, and claim one of its tasks; -1 if none is left."""
+    spins = 0
+    while peek(counters, TASKS_DONE) < phase_start:
+        spins += 1
+        if spins > _SPINS_BEFORE_YIELDING:
+            yield_core()
+    while True:
+        ticket: int = peek(counters, NEXT_TASK)
+        if ticket - phase_start >= tasks:
+            return -1
+        if claim(counters, NEXT_TASK, ticket):
+            return ticket - phase_start

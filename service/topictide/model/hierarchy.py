@@ -6,6 +6,7 @@ import numpy as np
 
 from topictide.arrays import Bools, Doubles, Floats, Longs, Saved
 from topictide.errors import InvalidInputError
+from topictide.model.mixtures import Mixtures
 
 _SAMPLED_DOCUMENTS = 256  # of each lesson
 _MEMORY = 100  # in sampled documents for each topic
@@ -36,9 +37,9 @@ class Hierarchy:
         """Of the topics, by column; -1 for none."""
         return main_parents(self.links[-1])
 
-    def observe(self, totals: Floats) -> None:
-        """Note which topics share documents, given their tokens per topic."""
-        sample = totals[-_SAMPLED_DOCUMENTS:]
+    def observe(self, mixtures: Mixtures) -> None:
+        """Note which topics share documents."""
+        sample = mixtures.last(_SAMPLED_DOCUMENTS, len(self._subjects))
         weights = sample / (sample.sum(axis=1, keepdims=True) + np.float32(1e-9))
         self._together *= np.float32(0.5 ** (len(sample) / (_MEMORY * len(self._subjects))))
         self._together += weights.T @ weights

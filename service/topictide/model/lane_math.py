@@ -8,26 +8,26 @@ from numba import types
 
 from topictide.arrays import Floats
 from topictide.model.lanes import (
-    _INT,
-    _VECTOR,
+    INT,
     LANES,
-    _call,
-    _instruction,
-    _lanes,
-    _splat,
+    VECTOR,
+    call,
+    instruction,
+    lanes,
     larger,
     load,
     splat,
+    spread,
 )
 from topictide.model.steps import helper
 
-_WHOLE = ir.VectorType(_INT, LANES)
+_WHOLE = ir.VectorType(INT, LANES)
 _LOG_2 = float(np.log(2))
 _LEAST_EXPONENT = -27.0  # so that a product of two results is not denormal, and slow
 
 
 def _all(value: float) -> Any:
-    return ir.Constant(_VECTOR, [float(np.float32(value))] * LANES)
+    return ir.Constant(VECTOR, [float(np.float32(value))] * LANES)
 
 
 def _all_whole(value: int) -> Any:
@@ -38,7 +38,7 @@ def _polynomial(builder: Any, x: Any, coefficients: list[float]) -> Any:
     """The highest power's coefficient comes first."""
     value = _all(coefficients[0])
     for coefficient in coefficients[1:]:
-        value = _call(builder, "llvm.fmuladd.v16f32", _VECTOR, value, x, _all(coefficient))
+        value = call(builder, "llvm.fmuladd.v16f32", VECTOR, value, x, _all(coefficient))
     return value
 
 
@@ -47,10 +47,10 @@ def _exp(builder: Any, x: Any) -> Any:
     least = _all(_LEAST_EXPONENT)
     x = builder.select(builder.fcmp_ordered(">", x, least), x, least)
     biased = builder.fptosi(_polynomial(builder, x, [1 / _LOG_2, 127.5]), _WHOLE)
-    doublings = builder.sitofp(builder.sub(biased, _all_whole(127)), _VECTOR)
+    doublings = builder.sitofp(builder.sub(biased, _all_whole(127)), VECTOR)
     rest = builder.fsub(x, builder.fmul(doublings, _all(_LOG_2)))
     series = _polynomial(builder, rest, [1 / 120, 1 / 24, 1 / 6, 1 / 2, 1, 1])
-    return builder.fmul(series, builder.bitcast(builder.shl(biased, _all_whole(23)), _VECTOR))
+    return builder.fmul(series, builder.bitcast(builder.shl(biased, _all_whole(23)), VECTOR))
 
 
 def _log(builder: Any, x: Any) -> Any:
@@ -58,10 +58,10 @@ def _log(builder: Any, x: Any) -> Any:
     bits = builder.bitcast(x, _WHOLE)
     root_of_half = int(np.sqrt(np.float32(0.5)).view(np.int32))
     exponent = builder.ashr(builder.sub(bits, _all_whole(root_of_half)), _all_whole(23))
-    mantissa = builder.bitcast(builder.sub(bits, builder.shl(exponent, _all_whole(23))), _VECTOR)
+    mantissa = builder.bitcast(builder.sub(bits, builder.shl(exponent, _all_whole(23))), VECTOR)
     ratio = builder.fdiv(builder.fsub(mantissa, _all(1)), builder.fadd(mantissa, _all(1)))
     series = _polynomial(builder, builder.fmul(ratio, ratio), [2 / 7, 2 / 5, 2 / 3, 2])
-    whole = builder.fmul(builder.sitofp(exponent, _VECTOR), _all(_LOG_2))
+    whole = builder.fmul(builder.sitofp(exponent, VECTOR), _all(_LOG_2))
     return builder.fadd(whole, builder.fmul(ratio, series))
 
 
@@ -71,9 +71,9 @@ def _lane_at(builder: Any, weights: Any, fraction: Any) -> Any:
     for shift in (1, 2, 4, 8):
         mask = ir.Constant(_WHOLE, [LANES] * shift + list(range(LANES - shift)))
         running = builder.fadd(running, builder.shuffle_vector(running, _all(0), mask))
-    total = _splat(builder, builder.extract_element(running, _INT(LANES - 1)))
+    total = spread(builder, builder.extract_element(running, INT(LANES - 1)))
     # A little short of the end, as each lane's sum is rounded in its own way.
-    target = builder.fmul(total, builder.fmul(_splat(builder, fraction), _all(1 - 2e-6)))
+    target = builder.fmul(total, builder.fmul(spread(builder, fraction), _all(1 - 2e-6)))
     reached = builder.and_(
         builder.fcmp_ordered(">=", running, target), builder.fcmp_ordered(">", weights, _all(0))
     )
@@ -82,9 +82,9 @@ def _lane_at(builder: Any, weights: Any, fraction: Any) -> Any:
     return builder.and_(first, first.type(LANES - 1))
 
 
-exp = _instruction(_lanes, _exp, 1)  # never less than e^-27; for arguments up to 80
-log = _instruction(_lanes, _log, 1)  # -88 at 0
-_lane = _instruction(types.int64, _lane_at, 2)
+exp = instruction(lanes, _exp, 1)  # never less than e^-27; for arguments up to 80
+log = instruction(lanes, _log, 1)  # -88 at 0
+_lane = instruction(types.int64, _lane_at, 2)
 
 
 @helper

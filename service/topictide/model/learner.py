@@ -253,9 +253,9 @@ class Learner:
         replays = _REPLAYS // 2 if is_full else self._replays
         for replay in range(0 if self.priors.only_counts else replays):
             shuffled = take(documents, self._random.permutation(len(self._window)))
-            totals = self.memory.learn(shuffled, self._random, "replay")
+            mixtures = self.memory.learn(shuffled, self._random, "replay")
             if is_young and replay < min(_REPLAYS, replays - 2):
-                self.roster.mend(shuffled, totals)
+                self.roster.mend(shuffled, mixtures)
         if self._sampler:
             self._sampler.sample_window(documents, replays)
         self._refit()

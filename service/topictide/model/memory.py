@@ -6,16 +6,20 @@ from typing import Literal
 import numpy as np
 
 from topictide.arrays import Array, Doubles, Floats, Longs, Saved
-from topictide.model import kernels, shortlist
-from topictide.model.crew import Crew
+from topictide.errors import InvalidInputError
+from topictide.model import dense, kernels, shortlist
+from topictide.model.crew import TASKS_DONE, Crew
 from topictide.model.forgetting import memories
 from topictide.model.hierarchy import Hierarchy
-from topictide.model.kernels import Rows, Schedule, Tables
+from topictide.model.kernels import Rows
 from topictide.model.lanes import LANES, padded
 from topictide.model.ledger import Ledger, blank, weighted_sum
 from topictide.model.methods.base import Method
+from topictide.model.mixtures import Mixtures
+from topictide.model.priors import SAMPLED_DOCUMENTS
 from topictide.model.rows import MOST_WORDS, tokens_before
 from topictide.model.shaping import Shaping
+from topictide.model.tables import Schedule, Tables, set_terms
 from topictide.settings import Settings
 from topictide.text.vocabulary import Vocabulary
 
@@ -43,6 +47,10 @@ class Memory:
     ) -> None:
         topics, kinds = settings.topics, vocabulary.kinds
         self.topics, self.width, self.priors = topics, padded(topics), priors
+        if len(kinds) * self.width > shortlist.MOST_CELLS:
+            raise InvalidInputError(
+                f"--topics times --max-words must be under {shortlist.MOST_CELLS:,}. Lower one."
+            )
         self._vocabulary = vocabulary
         self.recent, self.lasting = (Ledger(kinds, self.width, dense=False) for _ in range(2))
         self.own = Ledger(kinds, self.width)
@@ -58,10 +66,6 @@ class Memory:
         self.crew = Crew(threads)
         self._shares = blank(_STEP_ENTRIES + MOST_WORDS, self.width).ravel()
         self._norms = np.empty(_STEP_ENTRIES + MOST_WORDS, np.float32)
-        rows, columns, amounts = blank(3, (_STEP_ENTRIES + MOST_WORDS + 1) * LANES, dense=False)
-        self._entries = shortlist.Entries(
-            rows, columns, amounts, np.zeros(_STEP_DOCUMENTS, np.int64)
-        )
         self._no_tally = np.empty((0, self.width), np.float32)
         self.make_room()
 
@@ -71,6 +75,9 @@ class Memory:
         self.words_in_use = np.pad(self.words_in_use, (0, kinds - len(self.words_in_use)))
         for ledger in self.ledgers.values():
             ledger.make_room(kinds)
+        cells, amounts = blank(2, (_STEP_ENTRIES + MOST_WORDS + 1) * LANES, dense=False)
+        ends, sums = np.zeros(_STEP_DOCUMENTS, np.int64), blank(_STEP_DOCUMENTS * kinds, LANES)
+        self._entries = shortlist.Entries(cells.view(np.uint32), amounts, ends, sums.ravel())
 
     @property
     def has_past(self) -> bool:
@@ -86,10 +93,11 @@ class Memory:
         random: np.random.Generator,
         reading: Reading,
         tally: Ledger | None = None,
-    ) -> Floats:
+    ) -> Mixtures:
         """Learn from documents, and return each one's tokens per topic."""
         before, starts = tokens_before(documents.indptr, documents.counts), _step_starts(documents)
-        totals = self._first_guesses(documents, before, random)
+        guesses = self._first_guesses(documents, before, random)
+        mixtures = self._unfilled(documents, guesses)
         tokens = np.diff(before[starts]).tolist()
         self.own.mark_used(documents.rows)
         in_bulk = reading == "new" and len(tokens) > 1
@@ -97,11 +105,11 @@ class Memory:
         while done < len(tokens):
             scales, weights = self._plan(tokens[done:], reading)
             run = starts[done : done + len(weights) + 1]
-            self._run(documents, Schedule(run, scales, weights, sweeps), totals, tally)
+            self._run(documents, Schedule(run, scales, weights, sweeps), guesses, mixtures, tally)
             self.own.rescale_if_small()
             done += len(weights)
-        self.observe(totals)
-        return totals
+        self.observe(mixtures)
+        return mixtures
 
     def excerpt(self, rows: Longs) -> Saved:
         """What `load` needs to go on learning elsewhere, with these rows alone."""
@@ -121,11 +129,11 @@ class Memory:
         self.own.add(rows, counts * np.float32(weights[0] * self.own.scale))
         self.own.rescale_if_small()
 
-    def observe(self, totals: Floats) -> None:
+    def observe(self, mixtures: Mixtures) -> None:
         """Learn what documents' tokens per topic say of the priors, and of the levels above."""
-        self.priors.observe_documents(totals[:, : self.topics])
+        self.priors.observe_documents(mixtures.last(SAMPLED_DOCUMENTS, self.topics))
         if self.hierarchy:
-            self.hierarchy.observe(totals[:, : self.topics])
+            self.hierarchy.observe(mixtures)
 
     def regroup(self, frequent_rows: Longs) -> None:
         """Bring the levels above the topics up to date."""
@@ -133,18 +141,14 @@ class Memory:
             self.hierarchy.regroup(self.counts(frequent_rows)[:, : self.topics])
             self.shaping = replace(self.shaping, parents=self.hierarchy.parents)
 
-    def split(self, documents: Rows, tally: Ledger) -> Floats:
+    def split(self, documents: Rows, tally: Ledger) -> Mixtures:
         """Add the documents' shares to `tally` without learning from them."""
-        totals = self._seeded_guesses(documents)
-        starts = _step_starts(documents)
+        guesses, starts = self._seeded_guesses(documents, 0), _step_starts(documents)
+        mixtures = self._unfilled(documents, guesses)
         scales = np.full(len(starts), self.own.scale * self.round_tokens)
-        self._run(
-            documents,
-            Schedule(starts, scales, np.zeros(len(starts) - 1), self.priors.sweeps),
-            totals,
-            tally,
-        )
-        return totals
+        schedule = Schedule(starts, scales, np.zeros(len(starts) - 1), self.priors.sweeps)
+        self._run(documents, schedule, guesses, mixtures, tally)
+        return mixtures
 
     def end_round(self) -> None:
         """Fade the past. Protected topics keep as firm a lasting memory as the average."""
@@ -212,19 +216,29 @@ class Memory:
         self, documents: Rows, before: Doubles, random: np.random.Generator
     ) -> Floats:
         """At random for the very first documents, which is what tells topics apart."""
-        totals = self._seeded_guesses(documents)
         early = int(
             np.searchsorted(before[:-1], _RANDOM_TOKENS * self.topics - self._tokens_processed)
         )
+        totals = self._seeded_guesses(documents, early)
         if early:
             mixtures = random.dirichlet(np.full(self.topics, 0.1), early)
             mixtures[:, self.shaping.fixed] = 0  # or they would start with a theme at random
             totals[:early, : self.topics] += mixtures * np.diff(before)[:early, None]
         return totals
 
-    def _seeded_guesses(self, documents: Rows) -> Floats:
-        """Zeros, but for a seed's topic. Or another could take its theme, and leave the seeds."""
-        totals = np.zeros((len(documents.indptr) - 1, self.width), np.float32)
+    def _unfilled(self, documents: Rows, guesses: Floats) -> Mixtures:
+        if not self._shortlists:
+            return Mixtures.of(guesses)
+        shape = len(documents.indptr) - 1, LANES
+        return Mixtures(np.empty(shape, np.int32), np.zeros(shape, np.float32))
+
+    def _seeded_guesses(self, documents: Rows, least: int) -> Floats:
+        """Zeros, but for a seed's topic. Or another could take its theme, and leave the seeds.
+
+        Shortlists need no zeros for the documents after the first `least`.
+        """
+        for_all = self.shaping.seeds or not self._shortlists
+        totals = np.zeros((len(documents.indptr) - 1 if for_all else least, self.width), np.float32)
         if self.shaping.seeds:
             columns = self.shaping.seed_columns(self._vocabulary.table)[documents.rows]
             owners = documents.indptr.searchsorted(np.flatnonzero(columns >= 0), "right") - 1
@@ -261,7 +275,12 @@ class Memory:
         return np.array(scales), np.array(weights)
 
     def _run(
-        self, documents: Rows, schedule: Schedule, totals: Floats, tally: Ledger | None
+        self,
+        documents: Rows,
+        schedule: Schedule,
+        guesses: Floats,
+        mixtures: Mixtures,
+        tally: Ledger | None,
     ) -> None:
         past_totals, step = (
             self.past_totals(),
@@ -286,23 +305,21 @@ class Memory:
             words=np.maximum(1, self.words_in_use),
             even_prior=self.priors.even_prior,
         )
-        kernels.set_terms(tables, schedule.own_scales[0])
+        set_terms(tables, schedule.own_scales[0])
         if tally is not None:
             tally.mark_used(documents.rows)
-        counters = np.zeros(2 * kernels.TASKS_DONE, np.int64)
+        counters = np.zeros(2 * TASKS_DONE, np.int64)
         tallied = tally.stored if tally else self._no_tally
         shaping = self.shaping.for_learning(self._tokens_processed)
         shape = shaping.for_kernels(vocabulary.table, vocabulary.modalities)
         work = len(documents.rows) * self.width * (schedule.sweeps + _SWEEPS_FOR_MEMORY)
-        given = documents, schedule, tables, totals
+        given = documents, schedule, tables, guesses
         if self._shortlists:
-            more = self._entries, tallied, shape, self.seed() >> 32
+            more = mixtures, self._entries, tallied, shape, self.seed() >> 32
             self.crew.run(lambda _: shortlist.learn(counters, *given, *more), work)
         else:
             scratch = self._shares, self._norms, tallied, shape
-            self.crew.run(
-                lambda parts: kernels.learn(step, counters, parts, *given, *scratch), work
-            )
+            self.crew.run(lambda parts: dense.learn(step, counters, parts, *given, *scratch), work)
 
     def save(self) -> Saved:
         return {"scalars": self._scalars()} | {k: v.save() for k, v in self._parts().items()}

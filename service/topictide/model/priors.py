@@ -5,7 +5,7 @@ from scipy.special import digamma
 
 from topictide.arrays import Array, Doubles, Floats, Saved
 
-_SAMPLED_DOCUMENTS, _ALPHA_MEMORY = 64, 1000  # from each lesson; in sampled documents
+SAMPLED_DOCUMENTS, _ALPHA_MEMORY = 64, 1000  # from each lesson; in sampled documents
 
 
 def _distinct_draws(counts: Array, prior: Array | float) -> Doubles:
@@ -43,7 +43,7 @@ class Priors:
 
     def observe_documents(self, totals: Floats) -> None:
         """Move alpha toward what suits these documents' tokens per topic."""
-        sample = totals[-_SAMPLED_DOCUMENTS:]
+        sample = totals[-SAMPLED_DOCUMENTS:]
         lengths = sample.sum(axis=1, dtype=np.float64)
         if self._given_alpha or not lengths.any():
             return

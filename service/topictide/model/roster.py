@@ -6,10 +6,11 @@ from typing import Literal
 
 import numpy as np
 
-from topictide.arrays import Array, Bools, Doubles, Floats, Longs, Saved
+from topictide.arrays import Array, Bools, Doubles, Longs, Saved
 from topictide.model.kernels import Rows
 from topictide.model.likeness import Likeness, unit
 from topictide.model.memory import Memory
+from topictide.model.mixtures import Mixtures
 from topictide.model.rows import span
 from topictide.model.stories import Baseline, Story
 from topictide.text.modalities import plain_words
@@ -132,7 +133,7 @@ class Roster:
             Event("birth", self.next_id - 1, slice_start, words, len(story.documents), earlier),
         ]
 
-    def mend(self, documents: Rows, totals: Floats) -> None:
+    def mend(self, documents: Rows, mixtures: Mixtures) -> None:
         """Help the first topics out of a poor start, where two share a theme and another has two.
 
         Of two twins one is emptied, and starts again from a document of the largest topic.
@@ -140,13 +141,13 @@ class Roster:
         memory, own = self._memory, self._memory.own
         frequency = np.bincount(documents.rows[self._vocabulary.are_words(documents.rows)])
         rows = np.sort(_heaviest(frequency, COMPARED_WORDS * memory.topics // 2))
-        rarity = np.log((len(totals) + 2) / (frequency + 1)).astype(np.float32)
+        rarity = np.log((len(mixtures.tokens) + 2) / (frequency + 1)).astype(np.float32)
         likeness = Likeness([(own, memory.round_tokens)], memory.topics, rows, rarity.take)
         sizes = own.totals[: memory.topics]
         if twins := _twins(likeness, sizes, ~memory.protected, _YOUNG_DUPLICATE):
             column, twin = twins
             sizes[[column, twin]] = sizes[memory.shaping.background] = 0
-            document = int(totals[:, sizes.argmax()].argmax())
+            document = mixtures.fullest_of(int(sizes.argmax()))
             own.clear_topic(column, twin)
             seed = span(documents, document, document + 1)
             own.add(seed.rows, seed.counts / np.float32(memory.round_tokens), column)

@@ -11,6 +11,7 @@ from topictide.compiled import kernel
 from topictide.model.learner import Learner
 from topictide.model.memory import Memory, Reading
 from topictide.model.methods.base import Method
+from topictide.model.mixtures import Mixtures
 from topictide.model.rows import known_rows, weighted
 from topictide.model.tally import Tally
 from topictide.settings import Settings
@@ -52,7 +53,7 @@ class Findings:
     columns: Array
     counts: Floats
     tally: Saved  # without its ledger
-    sample: Floats  # some documents' tokens per topic, for the priors
+    sample: Mixtures  # of some documents, for the priors
 
 
 def learn_share(briefing: Briefing, counts: Counts, keys: Longs) -> Findings:
@@ -68,10 +69,11 @@ def learn_share(briefing: Briefing, counts: Counts, keys: Longs) -> Findings:
     documents = weighted(documents, vocabulary.kinds, vocabulary.modalities)
     tally = Tally(vocabulary.kinds, memory.topics, memory.width)
     random = np.random.default_rng(memory.seed())
-    totals = memory.learn(documents, random, briefing.reading, tally.ledger)
-    tally.add(totals, keys)
+    mixtures = memory.learn(documents, random, briefing.reading, tally.ledger)
+    tally.add(mixtures, keys)
     sparse = _sparse(tally.ledger.stored, tally.ledger.used, _LEAST_COUNT)
-    return Findings(*sparse, tally.save() | {"ledger": None}, totals[-_SAMPLED_DOCUMENTS:])
+    sample = Mixtures(*(each[-_SAMPLED_DOCUMENTS:] for each in mixtures))
+    return Findings(*sparse, tally.save() | {"ledger": None}, sample)
 
 
 def merge(
@@ -91,10 +93,10 @@ def merge(
     summed = {
         "scalars": np.array([owed_to, documents, modelled]),
         "sums": sum(share.tally["sums"] for share in shares),
-        "typical": np.concatenate([share.tally["typical"] for share in shares]),
     }
     tally.load(tally.save() | summed)
-    tally.add(np.empty((0, memory.width), np.float32), np.empty(0, np.int64))  # keeps the best
+    for share in shares:
+        tally.consider(share.tally["typical"])
     learner.parts.append(tally.part(learner.roster.ids, learner.vocabulary.ids[rows]))
 
 

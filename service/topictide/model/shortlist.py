@@ -3,49 +3,66 @@
 One look at all topics picks as many as fill one vector, and the sweeps run on those alone. The
 shares are then rounded at random to a few entries a word. So only the first look costs more with
 more topics. And no document is spread so thinly that many topics come out alike.
+
+Words go four at a time, and short documents in bundles, so that the processor neither waits for
+a sum nor mispredicts the end of a short loop.
 """
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
-from topictide.arrays import Floats, Longs
+from topictide.arrays import Array, Floats, Ints, Longs
 from topictide.compiled import inlined, kernel
-from topictide.model import kernels
-from topictide.model.kernels import DOCUMENTS_PER_TASK, TASKS_DONE, Rows, Schedule, Tables
-from topictide.model.lanes import (
-    LANES,
-    count_above,
-    increment,
-    lane_max,
-    lane_sum,
-    larger,
-    load,
-    multiply_add,
-    packed,
+from topictide.model.crew import DOCUMENTS_PER_TASK, TASKS_DONE, next_task
+from topictide.model.kernels import Collapsed, Rows, aligned, longest
+from topictide.model.lane_moves import (
+    FOUR,
+    PERMUTED_WIDTH,
+    append,
+    load_places,
+    per_sum,
     pick,
-    splat,
-    store,
+    pick_from,
+    rank,
+    ranked_columns,
+    shifted,
+    store_places,
+    unranked,
+    where_above,
 )
+from topictide.model.lanes import LANES, increment, larger, load, multiply_add, splat, store
+from topictide.model.mixtures import Mixtures
 from topictide.model.regularizers import Shape
 from topictide.model.steps import helper
+from topictide.model.tables import Schedule, Tables, gather, set_terms
 
 GRAIN = np.float32(0.08)  # of a token: a smaller share is either raised to this or dropped
-_FAINTEST, _BISECTIONS = np.float32(1e-6), 16
-_PLACES, _SUMS = 4096, 4
-_BARS = GRAIN * np.random.default_rng(0).random(_PLACES + LANES, np.float32)
+MOST_CELLS = 1 << 32  # of the model, as an entry numbers them
+_BUNDLE_WORDS = 96  # a bundle ends once it has so many, which keeps it in the nearest cache
+_BAR_PLACES = 4096
+_BARS = GRAIN * np.random.default_rng(0).random(_BAR_PLACES + FOUR * LANES, np.float32)
 
 
 class Entries(NamedTuple):
-    """What a step adds to the counts. Each task fills its own stretch, from its first word on.
+    """What a step adds to the counts. Each task fills its own stretch, from its first word on."""
 
-    Rows and columns are floats, which hold them exactly, so that one kind of vector serves.
-    """
-
-    rows: Floats
-    columns: Floats
+    cells: Array  # uint32: row x width + column
     amounts: Floats
     ends: Longs  # by task
+    sums: Floats  # of the amounts: the step's documents x kinds x shortlist
+
+
+class _Bundle(NamedTuple):
+    """Documents on their shortlists. Each is filled up to a multiple of four words."""
+
+    owners: Ints  # for each four words, their document's place in the bundle
+    rows: Ints
+    counts: Floats
+    likes: Floats  # words x shortlist
+    amounts: Floats  # the same: each word's tokens per topic
+    alphas: Floats  # documents x shortlist
+    totals: Floats  # two of the same, for this sweep and the next
 
 
 @kernel
@@ -54,173 +71,240 @@ def learn(
     documents: Rows,
     schedule: Schedule,
     tables: Tables,
-    totals: Floats,
+    guesses: Floats,
+    mixtures: Mixtures,
     entries: Entries,
     tally: Floats,
     shape: Shape | None,
     seed: int,
 ) -> None:
-    """As `kernels.learn`. One task adds a step's entries to the model, and one to the tally."""
+    """As `dense.learn`. Only the first documents need have `guesses` at their tokens per topic."""
     indptr, rows, counts = documents
     starts, own_scales, own_weights, sweeps = schedule
-    width, longest = len(tables.alpha), kernels.longest(indptr)
-    likes, norms = kernels.aligned(longest * width), kernels.aligned(longest)
-    few, shares = kernels.aligned(longest * LANES), kernels.aligned(longest * LANES)
-    columns, alpha, sums = (
-        kernels.aligned(2 * LANES),
-        kernels.aligned(LANES),
-        kernels.aligned(LANES),
+    width, most = len(tables.alpha), longest(indptr) + FOUR
+    likes, pulls, look = aligned(most * width), aligned(width), aligned(width)
+    room, lists = most + _BUNDLE_WORDS, DOCUMENTS_PER_TASK * LANES
+    bundle = _Bundle(
+        np.empty(room, np.int32),
+        np.empty(room, np.int32),
+        aligned(room),
+        aligned(room * LANES),
+        aligned(room * LANES),
+        aligned(lists),
+        aligned(2 * lists),
     )
-    numbers, zero = np.arange(width).astype(np.float32), splat(np.float32(0))
-    phase_start = 0
+    zero, phase_start = splat(np.float32(0)), 0
     for phase in range(2 * len(own_weights)):
         step, splitting = phase // 2, phase % 2 == 0
         first, last = starts[step], starts[step + 1]
-        tasks = -((first - last) // DOCUMENTS_PER_TASK) if splitting else 2
+        tasks = -((first - last) // DOCUMENTS_PER_TASK) if splitting else 3
         while True:
-            task = kernels.next_task(counters, phase_start, tasks)
+            task = next_task(counters, phase_start, tasks)
             if task < 0:
                 break
             if splitting:
                 begin = first + task * DOCUMENTS_PER_TASK
-                at = (indptr[begin] - indptr[first]) * LANES
-                for d in range(begin, min(last, begin + DOCUMENTS_PER_TASK)):
-                    start, end = indptr[d], indptr[d + 1]
-                    if start == end:
-                        continue
-                    its_counts, its_totals = counts[start:end], totals[d]
-                    kernels.gather(
-                        kernels.Collapsed(),
-                        tables,
-                        own_scales[step],
-                        rows,
-                        start,
-                        end,
-                        likes,
-                        shape,
-                    )
-                    _first_look(likes, its_counts, tables.alpha, its_totals, norms)
-                    listed = _shortlist(its_totals, numbers, columns)
-                    chosen = load(columns, 0)
-                    # Places past the end of the list get no prior and no likes, so no share.
-                    in_use = packed(
-                        splat(np.float32(1)), splat(np.float32(listed)), load(numbers, 0)
-                    )
-                    store(alpha, 0, pick(tables.alpha, 0, chosen) * in_use)
-                    store(sums, 0, pick(its_totals, 0, chosen) * in_use)
-                    for i in range(end - start):
-                        store(few, i * LANES, pick(likes, i * width, chosen) * in_use)
-                    kernels.collapse(
-                        LANES, few, its_counts, alpha, sweeps, 0.0, sums, shares, norms, 0.0, alpha
-                    )
+                stop = min(last, begin + DOCUMENTS_PER_TASK)
+                at, words = (indptr[begin] - indptr[first]) * LANES, 0
+                for d in range(begin, stop):
+                    start, size = indptr[d], indptr[d + 1] - indptr[d]
                     for k in range(0, width, LANES):
-                        store(its_totals, k, zero)
-                    for place in range(listed):
-                        its_totals[np.uint32(columns[place])] = sums[place]
-                    for i in range(end - start):
-                        amounts = load(shares, i * LANES) * splat(norms[i] * its_counts[i])
-                        bars = load(_BARS, ((seed + start + i) * 0x9E3779B1 >> 12) & _PLACES - 1)
-                        store(entries.rows, at, splat(np.float32(rows[start + i])))
-                        store(entries.columns, at, packed(chosen, amounts, bars))
-                        store(
-                            entries.amounts,
-                            at,
-                            packed(larger(amounts, splat(GRAIN)), amounts, bars),
+                        guess = load(guesses, d * width + k) if d < len(guesses) else zero
+                        store(pulls, k, load(tables.alpha, k) + guess)
+                        store(look, k, zero)
+                    for i in range(0, size, FOUR):
+                        end = start + min(i + FOUR, size)
+                        scale = own_scales[step]
+                        gather(
+                            Collapsed(),
+                            tables,
+                            scale,
+                            rows,
+                            start + i,
+                            end,
+                            likes,
+                            i * width,
+                            shape,
                         )
-                        at += count_above(amounts, bars)
+                        bundle.owners[(words + i) // FOUR] = d - begin
+                        for j in range(FOUR):
+                            entry = min(start + i + j, end - 1)
+                            bundle.rows[words + i + j] = rows[entry]
+                            bundle.counts[words + i + j] = counts[entry] * (i + j < size)
+                        four = _four(i, size, width)
+                        _look(likes, four, bundle.counts, words + i, pulls, look, width)
+                    columns = _shortlist(pulls, look, width)
+                    store_places(mixtures.columns, d * LANES, columns)
+                    store(bundle.alphas, (d - begin) * LANES, pick(tables.alpha, 0, columns))
+                    store(bundle.totals, (d - begin) * LANES, pick(look, 0, columns))
+                    for i in range(0, size, FOUR):
+                        _narrow(likes, _four(i, size, width), width, columns, bundle, words + i)
+                    words += (size + FOUR - 1) // FOUR * FOUR
+                    if words >= _BUNDLE_WORDS or d + 1 == stop:
+                        _settle(bundle, words, sweeps, mixtures.tokens, begin)
+                        place = begin, begin - first, at
+                        at = _round(bundle, words, tables, mixtures, entries, place, seed + start)
+                        words = 0
                 entries.ends[task] = at
-            elif task == 0:
-                _add(entries, indptr[first:last], tables, own_weights[step])
-                kernels.set_terms(tables, own_scales[step + 1])
-            elif len(tally):
-                _add_to_tally(entries, indptr[first:last], tally)
+            elif task == 2:
+                _add_sums(entries.sums, mixtures.columns[first:last], tables, own_weights[step])
+                set_terms(tables, own_scales[step + 1])
+            else:
+                target, weight = (tally, 1.0) if task else (tables.own, own_weights[step])
+                if len(target) and weight:
+                    _add(entries, indptr[first:last], target.ravel(), np.float32(weight))
             increment(counters, TASKS_DONE)
         phase_start += tasks
-    kernels.next_task(counters, phase_start, 0)
+    next_task(counters, phase_start, 0)
 
 
 @inlined
-def _first_look(
-    likes: Floats, counts: Floats, alpha: Floats, totals: Floats, norms: Floats
+def _four(first: int, size: int, width: int) -> tuple[int, int, int, int]:
+    """Where four words' likes start. Past the document's end, its last word stands in."""
+    last = size - 1
+    return (
+        first * width,
+        min(first + 1, last) * width,
+        min(first + 2, last) * width,
+        min(first + 3, last) * width,
+    )
+
+
+@inlined
+def _look(
+    likes: Floats, four: Any, counts: Floats, at: int, pulls: Floats, look: Floats, width: int
 ) -> None:
-    """Turn a guess at the tokens per topic into what the words say, each taken by itself."""
-    width, size, zero = len(alpha), len(counts), splat(np.float32(0))
+    """Add what four words say, each taken by itself, but for the factor `pulls`."""
+    a = b = c = d = splat(np.float32(0))
     for k in range(0, width, LANES):
-        store(totals, k, load(totals, k) + load(alpha, k))
-    for i in range(size):
-        norm = zero
+        pull = load(pulls, k)
+        a = multiply_add(load(likes, four[0] + k), pull, a)
+        b = multiply_add(load(likes, four[1] + k), pull, b)
+        c = multiply_add(load(likes, four[2] + k), pull, c)
+        d = multiply_add(load(likes, four[3] + k), pull, d)
+    a, b, c, d = per_sum(counts, at, (a, b, c, d))
+    for k in range(0, width, LANES):
+        one = multiply_add(load(likes, four[0] + k), a, load(likes, four[1] + k) * b)
+        other = multiply_add(load(likes, four[2] + k), c, load(likes, four[3] + k) * d)
+        store(look, k, load(look, k) + (one + other))
+
+
+@inlined
+def _shortlist(pulls: Floats, look: Floats, width: int) -> Any:
+    """Turn the look into tokens per topic, and give the columns of the heaviest."""
+    best = unranked()
+    for k in range(0, width, LANES):
+        store(look, k, load(look, k) * load(pulls, k))
+        best = rank(best, load(look, k), k)
+    return ranked_columns(best)
+
+
+@inlined
+def _narrow(likes: Floats, four: Any, width: int, columns: Any, bundle: _Bundle, word: int) -> None:
+    """Put four words into the bundle, with their likes for these columns alone."""
+    a = b = c = d = zero = splat(np.float32(0))
+    if width <= PERMUTED_WIDTH:
         for k in range(0, width, LANES):
-            norm = multiply_add(load(likes, i * width + k), load(totals, k), norm)
-        norms[i] = counts[i] / lane_sum(norm)
-    for k in range(0, width, LANES):
-        even = odd = zero
-        for i in range(0, size - 1, 2):
-            even = multiply_add(load(likes, i * width + k), splat(norms[i]), even)
-            odd = multiply_add(load(likes, (i + 1) * width + k), splat(norms[i + 1]), odd)
-        if size % 2:
-            even = multiply_add(load(likes, (size - 1) * width + k), splat(norms[size - 1]), even)
-        store(totals, k, (even + odd) * load(totals, k))
+            a = pick_from(a, load(likes, four[0] + k), k, columns)
+            b = pick_from(b, load(likes, four[1] + k), k, columns)
+            c = pick_from(c, load(likes, four[2] + k), k, columns)
+            d = pick_from(d, load(likes, four[3] + k), k, columns)
+    else:
+        a, b = pick(likes, four[0], columns), pick(likes, four[1], columns)
+        c, d = pick(likes, four[2], columns), pick(likes, four[3], columns)
+    _store_four(bundle.likes, word * LANES, a, b, c, d)
+    _store_four(bundle.amounts, word * LANES, zero, zero, zero, zero)
 
 
 @inlined
-def _shortlist(totals: Floats, numbers: Floats, columns: Floats) -> int:
-    """Fill `columns` with those of the heaviest topics, up to a vector of them; give how many."""
-    most = splat(np.float32(0))
-    for k in range(0, len(totals), LANES):
-        most = larger(most, load(totals, k))
-    high = lane_max(most)
-    low = high * _FAINTEST
-    above = _above(totals, low)
-    for _ in range(_BISECTIONS):
-        if above <= LANES:
-            break
-        middle = np.sqrt(low) * np.sqrt(high)
-        between = _above(totals, middle)
-        if between >= LANES:
-            low, above = middle, between
-        else:
-            high = middle
-    listed, bar = 0, splat(low if above <= LANES else high)
-    for k in range(0, len(totals), LANES):
-        store(columns, listed, packed(load(numbers, k), load(totals, k), bar))
-        listed += count_above(load(totals, k), bar)
-    if above > LANES:  # ties for the last places
-        for k in range(len(totals)):
-            if listed < LANES and low < totals[k] <= high:
-                columns[listed] = k
-                listed += 1
-    store(columns, listed, splat(np.float32(0)))
-    return listed
-
-
-@inlined
-def _above(values: Floats, bar: np.float32) -> int:
-    above = 0
-    for k in range(0, len(values), LANES):
-        above += count_above(load(values, k), splat(bar))
-    return above
+def _store_four(target: Floats, at: int, a: Any, b: Any, c: Any, d: Any) -> None:
+    store(target, at, a)
+    store(target, at + LANES, b)
+    store(target, at + 2 * LANES, c)
+    store(target, at + 3 * LANES, d)
 
 
 @helper
-def _add(entries: Entries, indptr: Longs, tables: Tables, weight: float) -> None:
-    own, totals, kinds = tables.own, tables.own_totals, tables.kinds
-    # A document's entries share columns. In one sum, each addition would wait for the last.
-    sums = np.zeros((_SUMS, *totals.shape), np.float32)
+def _settle(bundle: _Bundle, words: int, sweeps: int, tokens: Floats, begin: int) -> None:
+    """The sweeps of `kernels.collapse`. Each document's totals end up in `tokens`."""
+    owners, _, counts, likes, amounts, alphas, totals = bundle
+    now, following = 0, DOCUMENTS_PER_TASK * LANES
+    for _ in range(sweeps):
+        running, before = splat(np.float32(0)), -1
+        for word in range(0, words, FOUR):
+            owner, at = owners[np.uint64(word // FOUR)] * LANES, word * LANES
+            alpha = load(alphas, owner)
+            pull = load(totals, now + owner) + alpha
+            a = load(likes, at) * larger(pull - load(amounts, at), alpha)
+            b = load(likes, at + LANES) * larger(pull - load(amounts, at + LANES), alpha)
+            c = load(likes, at + 2 * LANES) * larger(pull - load(amounts, at + 2 * LANES), alpha)
+            d = load(likes, at + 3 * LANES) * larger(pull - load(amounts, at + 3 * LANES), alpha)
+            scales = per_sum(counts, word, (a, b, c, d))
+            a, b, c, d = a * scales[0], b * scales[1], c * scales[2], d * scales[3]
+            _store_four(amounts, at, a, b, c, d)
+            running = multiply_add(running, splat(np.float32(owner == before)), (a + b) + (c + d))
+            store(totals, following + owner, running)
+            before = owner
+        now, following = following, now
+    for word in range(0, words, FOUR):
+        owner = owners[np.uint64(word // FOUR)]
+        store(tokens, (begin + owner) * LANES, load(totals, now + owner * LANES))
+
+
+@helper
+def _round(
+    bundle: _Bundle,
+    words: int,
+    tables: Tables,
+    mixtures: Mixtures,
+    entries: Entries,
+    place: tuple[int, int, int],
+    seed: int,
+) -> int:
+    """Make entries of the bundle's amounts, and give the place after them."""
+    begin, in_step, at = place
+    width, kinds, grain = len(tables.alpha), len(tables.words), splat(GRAIN)
+    zero = running = splat(np.float32(0))
+    before = -1
+    for four in range(0, words, FOUR):
+        owner = bundle.owners[np.uint64(four // FOUR)]
+        columns = load_places(mixtures.columns, (begin + owner) * LANES)
+        its, of_text = (in_step + owner) * kinds * LANES, zero
+        bars_at = ((seed + four) * 0x9E3779B1 >> 12) & _BAR_PLACES - 1
+        for j in range(FOUR):
+            row, amounts = (
+                bundle.rows[np.uint64(four + j)],
+                load(bundle.amounts, (four + j) * LANES),
+            )
+            rounded = where_above(larger(amounts, grain), amounts, load(_BARS, bars_at + j * LANES))
+            append(entries.cells, at, shifted(columns, row * width), rounded)
+            at = append(entries.amounts, at, rounded, rounded)
+            if kinds > 1 and tables.kinds[row]:
+                of_kind = its + tables.kinds[row] * LANES
+                store(entries.sums, of_kind, load(entries.sums, of_kind) + rounded)
+            else:
+                of_text = of_text + rounded
+        running = multiply_add(running, splat(np.float32(owner == before)), of_text)
+        store(entries.sums, its, running)
+        before = owner
+    return at
+
+
+@helper
+def _add(entries: Entries, indptr: Longs, target: Floats, weight: np.float32) -> None:
+    cells, amounts = entries.cells, entries.amounts
     for task, start in enumerate(indptr[::DOCUMENTS_PER_TASK]):
         for at in range(np.uint64((start - indptr[0]) * LANES), np.uint64(entries.ends[task])):
-            row, column = np.uint32(entries.rows[at]), np.uint32(entries.columns[at])
-            own[row, column] += np.float32(weight) * entries.amounts[at]
-            sums[at % np.uint64(_SUMS), kinds[row], column] += entries.amounts[at]
-    for each in sums:
+            target[cells[at]] += weight * amounts[at]
+
+
+@helper
+def _add_sums(sums: Floats, columns: Ints, tables: Tables, weight: float) -> None:
+    """Move the step's sums into the model's totals."""
+    totals, at = tables.own_totals, 0
+    for d in range(len(columns)):
         for kind in range(len(totals)):
-            for k in range(totals.shape[1]):
-                totals[kind, k] += weight * each[kind, k]
-
-
-@helper
-def _add_to_tally(entries: Entries, indptr: Longs, tally: Floats) -> None:
-    for task, start in enumerate(indptr[::DOCUMENTS_PER_TASK]):
-        for at in range(np.uint64((start - indptr[0]) * LANES), np.uint64(entries.ends[task])):
-            tally[np.uint32(entries.rows[at]), np.uint32(entries.columns[at])] += entries.amounts[
-                at
-            ]
+            for place in range(LANES):
+                totals[kind, np.uint32(columns[d, place])] += weight * sums[np.uint64(at + place)]
+            store(sums, at, splat(np.float32(0)))
+            at += LANES

@@ -7,6 +7,7 @@ import numpy as np
 from topictide.arrays import Array, Bytes, Doubles, Floats, Ints, Longs, Saved
 from topictide.compiled import kernel
 from topictide.model.ledger import Ledger
+from topictide.model.mixtures import Mixtures
 
 TYPICAL_DOCUMENTS = 3  # for each topic and slice
 TYPICAL = np.dtype(
@@ -41,15 +42,23 @@ class Tally:
         self._sums = np.zeros((3, topics))
         self.typical = np.empty(0, TYPICAL)
 
-    def add(self, totals: Floats, keys: Longs) -> None:
+    def add(self, mixtures: Mixtures, keys: Longs) -> None:
         """Count documents whose shares have gone into the ledger."""
         leaders = np.empty(len(keys), TYPICAL)
         leaders["key"] = keys
-        leaders["column"], leaders["weight"], lengths = _summarise(totals, self._sums)
+        leaders["column"], leaders["weight"], lengths = _summarise(*mixtures, self._sums)
         leaders["score"] = leaders["weight"] * lengths / (lengths + _SHORT_DOCUMENT)
         self.documents += len(keys)
         self._modelled += int(np.count_nonzero(lengths))
-        pool = np.concatenate([self.typical, leaders[lengths > 0]])
+        bars = np.zeros(self.ledger.stored.shape[1], np.float32)  # what a document must beat
+        weakest = self.typical[TYPICAL_DOCUMENTS - 1 :]
+        weakest = weakest[weakest["column"] == self.typical["column"][: len(weakest)]]
+        bars[weakest["column"]] = weakest["score"]
+        self.consider(leaders[leaders["score"] > bars[leaders["column"]]])
+
+    def consider(self, candidates: Array) -> None:
+        """Keep each topic's most typical documents, best first."""
+        pool = np.concatenate([self.typical, candidates])
         pool = pool[np.argsort(2.0 * pool["column"] - pool["score"], kind="stable")]
         ranks = np.arange(len(pool)) - np.searchsorted(pool["column"], pool["column"])
         self.typical = pool[ranks < TYPICAL_DOCUMENTS]
@@ -93,23 +102,22 @@ class Tally:
 
 
 @kernel
-def _summarise(totals: Floats, sums: Doubles) -> tuple[Ints, Floats, Floats]:
+def _summarise(columns: Ints, tokens: Floats, sums: Doubles) -> tuple[Ints, Floats, Floats]:
     """Add documents to `sums`; return each one's leading topic, its weight, and their lengths."""
-    leaders = np.empty(len(totals), np.int32)
-    weights, lengths = np.empty(len(totals), np.float32), np.empty(len(totals), np.float32)
-    for d in range(len(totals)):
+    leaders = np.empty(len(tokens), np.int32)
+    weights, lengths = np.empty(len(tokens), np.float32), np.empty(len(tokens), np.float32)
+    for d in range(len(tokens)):
         length, leader, most = np.float32(0), 0, np.float32(0)
-        for k in range(sums.shape[1]):
-            length += totals[d, k]
-            if totals[d, k] > most:
-                leader, most = k, totals[d, k]
+        for i in range(tokens.shape[1]):
+            length += tokens[d, i]
+            leader, most = (i if tokens[d, i] > most else leader), max(most, tokens[d, i])
         inverse = 1 / length if length > 0 else 0.0
-        for k in range(sums.shape[1]):
-            weight = totals[d, k] * inverse
+        for i in range(tokens.shape[1]):
+            k, weight = np.uint32(min(columns[d, i], sums.shape[1] - 1)), tokens[d, i] * inverse
             sums[0, k] += weight
             sums[1, k] += weight * weight
-            sums[2, k] += totals[d, k]
-        leaders[d], weights[d], lengths[d] = leader, most * inverse, length
+            sums[2, k] += tokens[d, i]
+        leaders[d], weights[d], lengths[d] = columns[d, leader], most * inverse, length
     return leaders, weights, lengths
 
 

@@ -9,6 +9,7 @@ from topictide.model.kernels import Rows
 from topictide.model.memory import Memory
 from topictide.model.methods.chain import Chain, Tokens, log_topics
 from topictide.model.methods.gibbs import Gibbs
+from topictide.model.mixtures import Mixtures
 from topictide.text.vocabulary import Vocabulary
 from topictide.text.words import WordList
 
@@ -85,7 +86,7 @@ class Sampler:
         held = chain.sweep(tokens, alpha, _SWEEPS_A_PASS)
         if self._method.best:
             self._joint += log_topics(held, alpha)
-        self._memory.observe(held)
+        self._memory.observe(Mixtures.of(held))
 
     def _end_pass(self, chain: Chain) -> None:
         counts = chain.topics.counts
