@@ -10,6 +10,7 @@ from topictide.arrays import Array, Bools, Doubles, Longs, Saved
 from topictide.document import Reject
 from topictide.engine import clock, outbox
 from topictide.engine.batch import Batch, digest
+from topictide.engine.excerpts import Excerpts, Texts
 from topictide.engine.indexing import Arrivals
 from topictide.engine.live import live_topics
 from topictide.engine.progress import Progress, moved
@@ -45,7 +46,7 @@ class Intake:
     ) -> None:
         self.settings, self.learner, self.progress = settings, learner, progress
         self.pending = Pending()
-        self.excerpts: dict[int, Excerpt] = {}  # by key, of documents that are or may be typical
+        self._excerpts = Excerpts(learner)
         self.in_file_run = False
         self._next_probe = 0.0
         self._repeats = RecentKeys(settings.repeat_window)
@@ -56,6 +57,16 @@ class Intake:
         if saved and settings.phrases and "prose" in saved:
             self.prose.load(saved["prose"])
         self.set_stop_words(settings.stop_words)
+
+    @property
+    def excerpts(self) -> dict[int, Excerpt]:
+        """By key, of documents that are or may be typical."""
+        self._excerpts.choose()
+        return self._excerpts.chosen
+
+    @excerpts.setter
+    def excerpts(self, excerpts: dict[int, Excerpt]) -> None:
+        self._excerpts.chosen = excerpts
 
     def set_stop_words(self, words: list[str]) -> None:
         self.settings = self.settings.model_copy(update={"stop_words": words})
@@ -73,7 +84,8 @@ class Intake:
         self.in_file_run = visit is not None and not visit.ends_run
         progress.learning_seconds += time.perf_counter() - began
         self.pending.size += sum(
-            12 * len(part.counts) + 2000 for part in self.learner.parts[parts:]
+            12 * len(part.counts) + 500 * len(part.typical) + 2000
+            for part in self.learner.parts[parts:]
         )
 
         for reason in batch.replayed_reasons:
@@ -141,14 +153,14 @@ class Intake:
         if visit is None or visit.first:
             self._probe(lesson)
             texts = self._sample_prose(batch, kept, lesson)
-        parts = len(self.learner.parts)
         self.learner.learn(lesson, fronts, visit)
         if texts:
             self.prose.count_phrases(texts, self.tokenizer, self.learner)
+        about = Texts.of(batch, self.settings.store_text)
         if counted:
-            self._keep_excerpts(batch, kept, lesson.facts["key"], parts)
+            self._excerpts.offer(about, kept, lesson.facts["key"].copy())
         if counted and self.settings.index:
-            excerpts = _excerpts(batch, kept, self.settings.store_text)
+            excerpts = about.read(kept)
             self.pending.size += self.pending.arrivals.add(
                 lesson.counts, excerpts, self.settings.index
             )
@@ -217,15 +229,6 @@ class Intake:
         progress.unknown_tokens = progress.unknown_tokens * fade + unknown
         progress.sampled_tokens = progress.sampled_tokens * fade + sampled
 
-    def _keep_excerpts(self, batch: Batch, kept: Longs, keys: Longs, known_parts: int) -> None:
-        typical = (part.typical["key"] for part in self.learner.parts[known_parts:])
-        wanted = np.flatnonzero(
-            np.isin(keys, np.concatenate([self.learner.undecided_keys(), *typical]))
-        )
-        excerpts = _excerpts(batch, kept[wanted], self.settings.store_text)
-        self.excerpts.update(zip(keys[wanted].tolist(), excerpts, strict=True))
-        self.pending.size += 500 * len(wanted)
-
     def _post(self, parcel: tuple[str, bytes]) -> None:
         self.pending.parcels.append(parcel)
         self.pending.size += len(parcel[1])
@@ -233,11 +236,3 @@ class Intake:
     def save(self) -> Saved:
         saved = {"learner": self.learner.save(), "repeats": self._repeats.save()}
         return saved | ({"prose": self.prose.save()} if self.settings.phrases else {})
-
-
-def _excerpts(batch: Batch, documents: Longs, with_text: bool) -> list[Excerpt]:
-    now = time.time()
-    return [
-        Excerpt(batch.ids[d] or batch.origins[d], now, batch.excerpts[d] if with_text else None)
-        for d in documents.tolist()
-    ]

@@ -36,7 +36,10 @@ class Prose:
     def sample(self, batch: Batch, kept: Longs, lesson: Lesson) -> list[str]:
         """Take some distinct texts, which `count_phrases` wants once their words are known."""
         size = max(_ALL_AT_FIRST - self._sampled, _LEAST_OF_A_BATCH, len(lesson) // _ONE_IN)
-        chosen = np.sort(np.unique(lesson.facts["content"], return_index=True)[1][:size])
+        chosen = lesson.distinct
+        if len(chosen) > size:  # by their digests, so that their order has no say
+            digests = lesson.facts["content"][chosen]
+            chosen = chosen[digests <= np.partition(digests, size - 1)[size - 1]]
         texts = [batch.prose[d] for d in kept[chosen[:_TRIED]].tolist()]
         if any(texts):  # or it is a batch of tokens, and the rest need not be read
             texts += [batch.prose[d] for d in kept[chosen[_TRIED:]].tolist()]

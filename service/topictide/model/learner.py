@@ -51,6 +51,7 @@ class Learner:
         self.roster = Roster(self.memory, self.vocabulary, self._baseline)
         self._tally = Tally(self.vocabulary.kinds, topics, self.memory.width)
         self._window = Window()
+        self._found: tuple[Lesson, Rows] | None = None  # the window, until the vocabulary changes
         self._random = np.random.default_rng(settings.seed)
         self.front = UNDATED  # the slice that the stream has reached
         self._news_start = 0  # in the window
@@ -71,6 +72,7 @@ class Learner:
             return
         self._end_passes()
         row_of = self.vocabulary.admit(lesson.counts, self._keep_rows)
+        self._found = None
         for first, last in _runs(fronts):
             self.move_front(int(fronts[first]))
             while first < last:
@@ -229,16 +231,23 @@ class Learner:
         if not self._holding:
             self._refit()
 
-    def _window_rows(self) -> Rows:
-        counts = self._window.lesson.counts
-        return self._rows(counts, self.vocabulary.table.find(counts.words))
+    def _window_rows(self, places: Longs | None = None) -> Rows:
+        """All of the window's documents, or those at some places, which must rise."""
+        lesson = self._window.lesson
+        if self._found is None or self._found[0] is not lesson:
+            row_of = self.vocabulary.table.find(lesson.counts.words)
+            self._found = lesson, self._rows(lesson.counts, row_of)
+        documents = self._found[1]
+        return (
+            documents if places is None or len(places) == len(lesson) else take(documents, places)
+        )
 
     def _news(self) -> tuple[Rows, Array]:
         """The distinct texts in the window that are not yet part of the baseline."""
         facts = self._window.lesson.facts
-        firsts = np.sort(np.unique(facts["content"], return_index=True)[1])
+        firsts = self._window.lesson.distinct
         firsts = firsts[firsts >= self._news_start]
-        return take(self._window_rows(), firsts), facts[firsts]
+        return self._window_rows(firsts), facts.take(firsts)
 
     def _absorb_news(self) -> None:
         self._baseline.add(self._news()[0])
@@ -277,7 +286,7 @@ class Learner:
         places = np.flatnonzero(chosen)
         if not len(places):
             return []
-        return _by_slice(take(self._window_rows(), places), self._window.lesson.facts[places])
+        return _by_slice(self._window_rows(places), self._window.lesson.facts.take(places))
 
     def _record(self, chosen: Array) -> None:
         self._tally_up(self._owed(chosen))
@@ -329,6 +338,7 @@ class Learner:
         for ledger in self.memory.ledgers.values():
             ledger.keep(rows)
         self._baseline.keep(rows)
+        self._found = None
         self._told = np.flatnonzero(np.isin(rows, self._told))
 
     def save(self) -> Saved:

@@ -6,7 +6,8 @@ import mmap
 import numpy as np
 
 from topictide.arrays import Array, Bools, Bytes, Doubles, Floats, Ints, Longs, Saved
-from topictide.compiled import kernel
+from topictide.compiled import inlined, kernel
+from topictide.model.lanes import LANES, load, multiply_add, splat, store
 
 _SMALLEST_SCALE = 1e-12
 _NEGLIGIBLE = np.float32(1e-12)
@@ -25,13 +26,13 @@ def blank(rows: int, width: int, dense: bool = True) -> Floats:
 class Ledger:
     """Word-topic counts, equal to `stored * scale`. Only rows marked as `used` are not zero."""
 
-    def __init__(self, kinds: Bytes, width: int, dense: bool = True) -> None:
+    def __init__(self, kinds: Bytes, width: int) -> None:
         """`kinds` is the vocabulary's own array, which tells each row's modality."""
         words, self._kinds = len(kinds), kinds
-        self._dense = dense  # then huge pages are faster, and take no more room
-        self.stored = blank(words, width, dense)
+        self.stored = blank(words, width)
         self.stored_totals: Doubles = np.zeros((1, width))  # a row for each kind
-        self.used = np.zeros(words, np.bool_)
+        self._eights = np.zeros(words // 8 + 1, np.uint64)  # of `used`, to skip eight at a time
+        self.used = self._eights.view(np.bool_)[:words]
         self.scale = 1.0
 
     @property
@@ -55,7 +56,7 @@ class Ledger:
         _mark(self.used, rows)
 
     def used_rows(self) -> Longs:
-        return np.flatnonzero(self.used)
+        return _used_rows(self._eights)
 
     def add(self, rows: Array, counts: Floats, topics: int | slice = slice(None)) -> None:
         """Add counts to distinct rows."""
@@ -85,9 +86,9 @@ class Ledger:
 
     def _empty(self, used_rows: Longs) -> None:
         if len(used_rows) * self.stored.shape[1] > _HUGE:  # give the memory back
-            self.stored = blank(len(self.stored), self.stored.shape[1], self._dense)
+            self.stored = blank(len(self.stored), self.stored.shape[1])
         else:
-            _rescale(self.stored, used_rows, np.float32(0))
+            _clear(self.stored, used_rows)
         self.used[used_rows], self.stored_totals[:], self.scale = False, 0, 1.0
 
     def clear_words(self, rows: Array) -> None:
@@ -96,15 +97,18 @@ class Ledger:
         self.stored[rows] = 0
 
     def clear_topic(self, column: int, heir: int | None = None) -> None:
-        rows = self.used_rows()
+        _move_column(self.stored, self.used_rows(), column, column if heir is None else heir)
         if heir is not None:
-            self.stored[rows, heir] += self.stored[rows, column]
             self.stored_totals[:, heir] += self.stored_totals[:, column]
-        self.stored[rows, column] = self.stored_totals[:, column] = 0
+        self.stored_totals[:, column] = 0
 
     def scale_topic(self, column: int, factor: float) -> None:
         self.stored[self.used_rows(), column] *= np.float32(factor)
         self.stored_totals[:, column] *= factor
+
+    def topic(self, column: int, rows: Array | slice) -> Floats:
+        """One topic's counts of some words."""
+        return self.stored[rows, column] * np.float32(self.scale)
 
     def keep(self, rows: Longs) -> None:
         """Drop all other rows, and move these to the front."""
@@ -159,6 +163,31 @@ def _mark(used: Bools, rows: Ints) -> None:
 
 
 @kernel
+def _used_rows(eights: Array) -> Longs:
+    rows, size = np.empty(8 * len(eights), np.int64), np.uint64(0)
+    for first, eight in enumerate(eights):
+        if eight:
+            for place in range(8):
+                rows[size] = 8 * first + place
+                size += eight >> np.uint64(8 * place) & np.uint64(1)
+    return rows[:size]
+
+
+@kernel
+def _move_column(stored: Floats, rows: Longs, column: int, heir: int) -> None:
+    for row in rows:
+        stored[row, heir] += stored[row, column]
+        stored[row, column] = 0
+
+
+@kernel
+def _clear(stored: Floats, rows: Longs) -> None:
+    for row in rows:
+        for k in range(0, stored.shape[1], LANES):
+            store(stored, row * stored.shape[1] + k, splat(np.float32(0)))
+
+
+@kernel
 def _rescale(stored: Floats, rows: Longs, scale: np.float32) -> None:
     for row in rows:
         for k in range(stored.shape[1]):
@@ -166,11 +195,22 @@ def _rescale(stored: Floats, rows: Longs, scale: np.float32) -> None:
             stored[row, k] = count if count > _NEGLIGIBLE else 0  # before it is denormal, and slow
 
 
+@inlined
+def _add_row(target: Floats, place: int, source: Floats, row: int, weight: np.float32) -> None:
+    width = target.shape[1]
+    for k in range(0, width, LANES):
+        count = load(target, place * width + k)
+        store(
+            target,
+            place * width + k,
+            multiply_add(load(source, row * width + k), splat(weight), count),
+        )
+
+
 @kernel
 def _add_rows(target: Floats, source: Floats, rows: Longs, weight: np.float32) -> None:
     for row in rows:
-        for k in range(target.shape[1]):
-            target[row, k] += weight * source[row, k]
+        _add_row(target, row, source, row, weight)
 
 
 @kernel
@@ -179,5 +219,4 @@ def _take_rows(
 ) -> None:
     for place, row in enumerate(rows):
         if used[row]:
-            for k in range(target.shape[1]):
-                target[place, k] += weight * source[row, k]
+            _add_row(target, place, source, row, weight)

@@ -1,13 +1,14 @@
 """Documents on their way through the learner."""
 
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 
 from topictide.arrays import Array, Longs, Saved
 from topictide.model.kernels import Rows
 from topictide.model.rows import span, take
-from topictide.text.counts import Counts
+from topictide.text.counts import Counts, frequencies
 from topictide.text.words import WordList, WordTable
 
 # What the learner knows of a document besides its words.
@@ -30,13 +31,22 @@ class Lesson:
     def __len__(self) -> int:
         return len(self.facts)
 
+    @cached_property
+    def distinct(self) -> Longs:
+        """The place of the first document with each text."""
+        digests = self.facts["content"].copy()
+        order = digests.argsort()
+        ordered = digests.take(order)
+        starts = np.flatnonzero(np.append(len(self) > 0, ordered[1:] != ordered[:-1]))
+        return np.sort(np.minimum.reduceat(order, starts))
+
     def part(self, first: int, last: int) -> "Lesson":
         return Lesson(
             Counts(self.counts.words, *span(self._rows, first, last)), self.facts[first:last]
         )
 
     def take(self, order: Longs) -> "Lesson":
-        return Lesson(Counts(self.counts.words, *take(self._rows, order)), self.facts[order])
+        return Lesson(Counts(self.counts.words, *take(self._rows, order)), self.facts.take(order))
 
     @property
     def _rows(self) -> Rows:
@@ -57,13 +67,13 @@ class Window:
     def extend(self, more: Lesson) -> None:
         old, new = self.lesson.counts, more.counts
         # Numbered in the order of the incoming list, which does not depend on hashing.
-        used = np.flatnonzero(np.bincount(new.indices, minlength=len(new.words)))
+        used = np.flatnonzero(frequencies(new.indices, len(new.words)) > 0)
         numbers = np.empty(len(new.words), np.int32)
         numbers[used] = self._table.add(new.words.take(used))
         counts = Counts(
             self._table.words,
             np.concatenate([old.indptr, new.indptr[1:] + old.indptr[-1]]),
-            np.concatenate([old.indices, numbers[new.indices]]),
+            np.concatenate([old.indices, numbers.take(new.indices)]),
             np.concatenate([old.values, new.values]),
         )
         self.lesson = Lesson(counts, np.concatenate([self.lesson.facts, more.facts]))

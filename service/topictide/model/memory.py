@@ -4,6 +4,7 @@ from dataclasses import replace
 from typing import Literal
 
 import numpy as np
+from xxhash import xxh32_intdigest
 
 from topictide.arrays import Array, Doubles, Floats, Longs, Saved
 from topictide.errors import InvalidInputError
@@ -52,7 +53,7 @@ class Memory:
                 f"--topics times --max-words must be under {shortlist.MOST_CELLS:,}. Lower one."
             )
         self._vocabulary = vocabulary
-        self.recent, self.lasting = (Ledger(kinds, self.width, dense=False) for _ in range(2))
+        self.recent, self.lasting = (Ledger(kinds, self.width) for _ in range(2))
         self.own = Ledger(kinds, self.width)
         self.shaping = Shaping.of(settings)
         subjects = ~self.shaping.background
@@ -189,8 +190,7 @@ class Memory:
 
     def seed(self) -> int:
         """For a method's random numbers. Asking does not change the model."""
-        entropy = self._seed, int(self._tokens_processed)
-        return int(np.random.SeedSequence(entropy).generate_state(1)[0]) << 24
+        return xxh32_intdigest(b"%d %d" % (self._seed, self._tokens_processed)) << 24
 
     def totals(self) -> Doubles:
         """The live model's tokens: kinds x topics."""

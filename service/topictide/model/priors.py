@@ -8,17 +8,18 @@ from topictide.arrays import Array, Doubles, Floats, Saved
 SAMPLED_DOCUMENTS, _ALPHA_MEMORY = 64, 1000  # from each lesson; in sampled documents
 
 
-def _distinct_draws(counts: Array, prior: Array | float) -> Doubles:
-    """How many of the counted tokens were drawn from the prior: the top of Minka's fixed point.
+def _distinct_draws(counts: Array, prior: Doubles) -> Doubles:
+    """How many of each column's tokens were drawn from its prior: the top of Minka's fixed point.
 
     The counts are expectations. Taken as they are, a thin spread over all topics would pass for
     use of all topics, so each is read as a Poisson count: absent, or present at its mean if so.
     """
-    draws = counts.astype(np.float64)  # a tiny count is one draw, if it is there at all
-    large = np.unravel_index(np.flatnonzero(counts > 0.01), counts.shape)
-    priors, present = np.broadcast_to(prior, counts.shape)[large], -np.expm1(-draws[large])
-    draws[large] = present * priors * (digamma(priors + draws[large] / present) - digamma(priors))
-    return draws
+    is_large = counts > 0.01  # a smaller count is one draw, if it is there at all
+    large = np.flatnonzero(is_large)
+    columns, means = large % counts.shape[1], counts.take(large).astype(np.float64)
+    present, priors = -np.expm1(-means), prior.take(columns)
+    draws = present * priors * (digamma(priors + means / present) - digamma(prior).take(columns))
+    return np.bincount(columns, draws, len(prior)) + (counts * ~is_large).sum(axis=0)
 
 
 class Priors:
@@ -48,7 +49,7 @@ class Priors:
         if self._given_alpha or not lengths.any():
             return
         whole = self.alpha.sum()
-        suited = self._draws_from_alpha(sample).sum(axis=0)
+        suited = self._draws_from_alpha(sample)
         suited /= (digamma(whole + lengths) - digamma(whole)).sum()
         alpha = self.alpha + (suited - self.alpha) * np.count_nonzero(lengths) / _ALPHA_MEMORY
         self.alpha = np.clip(alpha, 0.1 * alpha.mean(), 1.0)
@@ -62,7 +63,7 @@ class Priors:
             return
         # Learning has already spread the counts. A third of their fit predicts unseen text best.
         fit = 3 * self.beta
-        draws = _distinct_draws(counts, fit).sum() / len(counts)
+        draws = _distinct_draws(counts, np.full(len(totals), fit)).sum() / len(counts)
         fit = draws / (digamma(words * fit + totals) - digamma(words * fit)).sum()
         self.beta = float(np.clip(fit / 3, 1e-3, 0.5))
 

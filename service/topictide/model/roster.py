@@ -77,7 +77,7 @@ class Roster:
             len(self._vocabulary), COMPARED_WORDS * memory.topics
         )
         # In the first round its own are all there is, though.
-        terms = memory.past_terms() if memory.has_past else memory.live_terms()
+        terms = memory.past_terms() if memory.has_past else [(memory.own, memory.round_tokens)]
         rows = frequent[self._vocabulary.are_words(frequent)]
         return Likeness(terms, memory.topics, rows, self._baseline.rarity)
 
@@ -165,13 +165,11 @@ class Roster:
         return (recent * (memory.lasting.totals + recent))[: memory.topics]
 
     def _retire(self, column: int, twin: int | None, slice_start: int) -> Event:
-        size = len(self._vocabulary)
+        memory, size = self._memory, len(self._vocabulary)
         # Its whole life, since a dead topic's last days say little of what it was.
-        terms = (self._memory.lasting, 1.0), (self._memory.own, self._memory.round_tokens)
-        counts = np.sum(
-            [each.stored[:size, column] * (each.scale * n) for each, n in terms], axis=0
-        )
-        rows = _heaviest(counts * self._vocabulary.are_words(np.arange(size)), _SIGNATURE_WORDS)
+        lasting, own = (each.topic(column, slice(size)) for each in (memory.lasting, memory.own))
+        counts = lasting + own * np.float32(memory.round_tokens)
+        rows = _heaviest(counts * self._vocabulary.are_words(slice(size)), _SIGNATURE_WORDS)
         signature = np.zeros(1, _RETIRED)
         signature["id"], signature["words"] = self.ids[column], -1
         signature["words"][0, : len(rows)] = self._vocabulary.ids[rows]
@@ -229,6 +227,8 @@ def _twins(likeness: Likeness, sizes: Doubles, free: Bools, least: float) -> tup
 
 
 def _heaviest(weights: Array, most: int) -> Longs:
-    least = np.partition(weights, -most)[-most] if len(weights) > most else 0
-    candidates = np.flatnonzero((weights > 0) & (weights >= least))
+    candidates = np.flatnonzero(weights > 0)
+    if len(candidates) > most:
+        its = weights[candidates]
+        candidates = candidates[its >= np.partition(its, -most)[-most]]
     return candidates[np.argsort(-weights[candidates], kind="stable")[:most]]

@@ -5,6 +5,7 @@ import numpy as np
 from topictide.arrays import Bools, Bytes, Doubles, Floats, Ints, Longs
 from topictide.compiled import kernel
 from topictide.model.kernels import Rows
+from topictide.model.lanes import LANES, load, store
 from topictide.text.counts import Counts
 from topictide.text.modalities import Modalities
 
@@ -56,24 +57,34 @@ def tokens_before(indptr: Longs, counts: Floats) -> Doubles:
     before = np.empty(len(indptr), np.float64)
     before[0] = total = 0.0
     for d in range(len(indptr) - 1):
-        for i in range(indptr[d], indptr[d + 1]):
-            total += counts[i]
+        tokens = np.float32(0)
+        for i in range(np.uint64(indptr[d]), np.uint64(indptr[d + 1])):
+            tokens += counts[i]
+        total += tokens
         before[d + 1] = total
     return before
 
 
-@kernel
 def take(documents: Rows, order: Longs) -> Rows:
+    return Rows(*_take(*documents, order))
+
+
+@kernel
+def _take(starts: Longs, words: Ints, values: Floats, order: Longs) -> tuple[Longs, Ints, Floats]:
     indptr = np.empty(len(order) + 1, np.int64)
     indptr[0] = 0
     for d in range(len(order)):
-        indptr[d + 1] = indptr[d] + documents.indptr[order[d] + 1] - documents.indptr[order[d]]
-    rows, counts = np.empty(indptr[-1], np.int32), np.empty(indptr[-1], np.float32)
+        indptr[d + 1] = indptr[d] + starts[order[d] + 1] - starts[order[d]]
+    rows, counts = np.empty(indptr[-1] + LANES, np.int32), np.empty(indptr[-1] + LANES, np.float32)
     for d in range(len(order)):
-        shift = documents.indptr[order[d]] - indptr[d]
-        for i in range(indptr[d], indptr[d + 1]):
-            rows[i], counts[i] = documents.rows[i + shift], documents.counts[i + shift]
-    return Rows(indptr, rows, counts)
+        shift, at = starts[order[d]] - indptr[d], indptr[d]
+        while at < indptr[d + 1] and at + shift + LANES <= len(words):  # the next mends the excess
+            store(rows, at, load(words, at + shift))
+            store(counts, at, load(values, at + shift))
+            at += LANES
+        for i in range(at, indptr[d + 1]):
+            rows[i], counts[i] = words[i + shift], values[i + shift]
+    return indptr, rows[: indptr[-1]], counts[: indptr[-1]]
 
 
 @kernel
@@ -87,12 +98,12 @@ def _map(
     indptr[0] = end = 0
     for d in range(len(indptr) - 1):
         tokens = np.float32(0)
-        for i in range(starts[d], starts[d + 1]):
-            row = row_of[indices[i]]
-            if row >= 0 and end - indptr[d] < MOST_WORDS:
-                rows[end], counts[end] = row, min(values[i], most_repeats)
-                tokens += counts[end]
-                end += 1
+        for i in range(np.uint64(starts[d]), np.uint64(starts[d + 1])):
+            row, count = row_of[np.uint32(indices[i])], min(values[i], most_repeats)
+            rows[np.uint64(end)], counts[np.uint64(end)] = row, count
+            is_kept = (row >= 0) & (end - indptr[d] < MOST_WORDS)
+            tokens += count if is_kept else np.float32(0)
+            end += is_kept
         if tokens > most_tokens:
             for i in range(indptr[d], end):
                 counts[i] *= most_tokens / tokens

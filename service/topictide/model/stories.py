@@ -1,13 +1,12 @@
 """Noticing stories: groups of words that are suddenly frequent, and come together."""
 
 from dataclasses import dataclass
-from itertools import product
 
 import numpy as np
-from scipy.sparse import csr_array
 from scipy.special import xlogy
 
-from topictide.arrays import Array, Bools, Doubles, Floats, Longs, Saved
+from topictide.arrays import Array, Bools, Bytes, Doubles, Floats, Ints, Longs, Saved
+from topictide.compiled import kernel
 from topictide.model.kernels import Rows
 from topictide.model.rows import take
 from topictide.text.counts import frequencies
@@ -55,8 +54,8 @@ class Baseline:
         return np.flatnonzero(rates > least)
 
     def add(self, documents: Rows) -> None:
-        frequency = frequencies(documents.rows, int(documents.rows.max(initial=-1)) + 1)
-        self._frequencies[:, : len(frequency)] += frequency
+        frequency = _frequencies(documents)
+        self._frequencies[:, : len(frequency)] += frequency.astype(np.float32)
         self._documents += len(documents.indptr) - 1
 
     def fade(self, words: int) -> None:
@@ -71,13 +70,13 @@ class Baseline:
 
     def rarity(self, rows: Array) -> Floats:
         """Inverse document frequency."""
-        ratios = (self._documents[0] + 2) / (self._frequencies[0, rows] + 1)
+        ratios = np.float32(self._documents[0] + 2) / (self._frequencies[0].take(rows) + 1)
         return np.asarray(np.log(ratios), np.float32)
 
     def surprises(self, frequency: Longs, size: int) -> tuple[Longs, Doubles]:
         """The words that are surprisingly frequent in `size` documents, and by how much."""
         rows = np.flatnonzero(frequency >= 3)
-        rates = self._frequencies[:, rows] / self._documents[:, None]
+        rates = self._frequencies.take(rows, axis=1) / self._documents[:, None]
         rows = rows[(frequency[rows] / size > _RISES[:, None] * rates).all(axis=0)]
         past = self._frequencies[:, rows].astype(np.float64)
         recent, lasting = surprise(frequency[rows], size, past, self._documents[:, None])
@@ -113,13 +112,14 @@ def find_stories(documents: Rows, baseline: Baseline, told: Longs) -> list[Story
     size = len(documents.indptr) - 1
     if size < _FEWEST_DOCUMENTS or baseline.is_empty:
         return []
-    frequency = np.bincount(documents.rows)
+    frequency = _frequencies(documents)
     frequency[told[told < len(frequency)]] = 0
     rows, scores = baseline.surprises(frequency, size)
     if len(rows) < 2 or scores.sum() <= _STORY_SURPRISE:
         return []
-    uses = _uses(documents, rows, len(frequency))
-    shared, present = (uses @ uses.T).toarray(), uses.toarray()
+    places = np.full(len(frequency), -1, np.int32)
+    places[rows] = np.arange(len(rows))
+    present, shared = _uses(documents.indptr, documents.rows, places, len(rows))
     products = np.outer(frequency[rows], frequency[rows])
     linked = shared >= _LINK * np.sqrt(products)
     # A frequent word with only rare companions gets a second chance, once other stories have
@@ -127,26 +127,39 @@ def find_stories(documents: Rows, baseline: Baseline, told: Longs) -> list[Story
     rarer = np.minimum.outer(frequency[rows], frequency[rows])
     loosely_linked = linked | ((shared >= _COMPANY * rarer) & (shared >= 3 * products / size))
     stories, free = [], np.ones(len(rows), np.bool_)
-    for links, leader in product((linked, loosely_linked), range(len(rows))):
-        group = np.flatnonzero(links[leader] & free & free[leader])
-        if len(group) < 2 or scores[group].sum() <= _STORY_SURPRISE:
-            continue
-        covered = np.flatnonzero(present[group].sum(axis=0) >= 2)
-        if len(covered) >= max(_FEWEST_DOCUMENTS, _SMALLEST_SHARE * size):
-            free[group] = False
-            its = take(documents, covered)
-            profile_rows, places = np.unique(its.rows, return_inverse=True)
-            profile = np.bincount(places, its.counts).astype(np.float32)
-            stories.append(Story(rows[group], covered, profile_rows.astype(np.int64), profile))
+    for links in (linked, loosely_linked):
+        # Groups only shrink as words are taken, so the other words can lead none.
+        is_enough = (links.sum(axis=1) > 1) & ((links * scores).sum(axis=1) > _STORY_SURPRISE)
+        for leader in np.flatnonzero(is_enough & free).tolist():
+            group = np.flatnonzero(links[leader] & free) if free[leader] else rows[:0]
+            if len(group) < 2 or scores[group].sum() <= _STORY_SURPRISE:
+                continue
+            covered = np.flatnonzero(present[group].sum(axis=0, dtype=np.uint8) >= 2)
+            if len(covered) >= max(_FEWEST_DOCUMENTS, _SMALLEST_SHARE * size):
+                free[group] = False
+                its = take(documents, covered)
+                profile = np.bincount(its.rows, its.counts).astype(np.float32)
+                profile_rows = np.flatnonzero(profile > 0)
+                stories.append(Story(rows[group], covered, profile_rows, profile[profile_rows]))
     return stories
 
 
-def _uses(documents: Rows, rows: Longs, words: int) -> "csr_array[np.int32]":
-    """Which documents use each of the words."""
-    place = np.full(words, -1)
-    place[rows] = np.arange(len(rows))
-    entries = np.flatnonzero(place[documents.rows] >= 0)
-    owners = np.searchsorted(documents.indptr, entries, "right") - 1
-    ones = np.ones(len(entries), np.int32)
-    shape = len(rows), len(documents.indptr) - 1
-    return csr_array((ones, (place[documents.rows[entries]], owners)), shape)
+def _frequencies(documents: Rows) -> Longs:
+    return frequencies(documents.rows, int(documents.rows.max(initial=-1)) + 1)
+
+
+@kernel
+def _uses(indptr: Longs, rows: Ints, places: Ints, words: int) -> tuple[Bytes, Ints]:
+    """Of the words that have places: which documents use each, and how many use each pair."""
+    present = np.zeros((words, len(indptr) - 1), np.uint8)
+    shared, found = np.zeros((words, words), np.int32), np.empty(len(rows) + 1, np.uint32)
+    for d in range(len(indptr) - 1):
+        size = 0
+        for i in range(np.uint64(indptr[d]), np.uint64(indptr[d + 1])):
+            found[np.uint64(size)] = place = places[np.uint32(rows[i])]
+            size += place >= 0
+        for first in range(size):
+            present[found[first], d] = 1
+            for second in range(size):
+                shared[found[first], found[second]] += 1
+    return present, shared

@@ -6,6 +6,8 @@ import numpy as np
 
 from topictide.arrays import Array, Bytes, Doubles, Floats, Ints, Longs, Saved
 from topictide.compiled import kernel
+from topictide.model.lane_moves import append
+from topictide.model.lanes import LANES, load, prefetch, splat
 from topictide.model.ledger import Ledger
 from topictide.model.mixtures import Mixtures
 
@@ -14,6 +16,7 @@ TYPICAL = np.dtype(
     [("column", np.int32), ("score", np.float32), ("weight", np.float32), ("key", np.int64)]
 )
 _LEAST_COUNT = np.float32(0.05)  # smaller word counts are left out of the history
+_ROWS_AHEAD = 4
 _SHORT_DOCUMENT = 10  # tokens; a few words are too little to be typical of anything
 
 
@@ -50,23 +53,18 @@ class Tally:
         leaders["score"] = leaders["weight"] * lengths / (lengths + _SHORT_DOCUMENT)
         self.documents += len(keys)
         self._modelled += int(np.count_nonzero(lengths))
-        bars = np.zeros(self.ledger.stored.shape[1], np.float32)  # what a document must beat
-        weakest = self.typical[TYPICAL_DOCUMENTS - 1 :]
-        weakest = weakest[weakest["column"] == self.typical["column"][: len(weakest)]]
-        bars[weakest["column"]] = weakest["score"]
-        self.consider(leaders[leaders["score"] > bars[leaders["column"]]])
+        self.consider(leaders if lengths.all() else leaders[lengths > 0])
 
     def consider(self, candidates: Array) -> None:
         """Keep each topic's most typical documents, best first."""
         pool = np.concatenate([self.typical, candidates])
-        pool = pool[np.argsort(2.0 * pool["column"] - pool["score"], kind="stable")]
-        ranks = np.arange(len(pool)) - np.searchsorted(pool["column"], pool["column"])
-        self.typical = pool[ranks < TYPICAL_DOCUMENTS]
+        best = _best(pool["column"].copy(), pool["score"].copy(), self._sums.shape[1])
+        self.typical = pool.take(best[best >= 0])
 
     def part(self, topic_ids: Longs, word_ids: Array) -> SlicePart:
         rows = self.ledger.used_rows()
-        offsets, kept_rows, counts = _by_topic(
-            self.ledger.stored, rows, len(topic_ids), _LEAST_COUNT
+        offsets, kept_ids, counts = _by_topic(
+            self.ledger.stored, rows, word_ids, len(topic_ids), _LEAST_COUNT
         )
         return SlicePart(
             self.slice,
@@ -76,7 +74,7 @@ class Tally:
             float(self._sums[2].sum()),
             self._sums[:2].copy(),
             offsets,
-            word_ids[kept_rows],
+            kept_ids,
             counts,
             self.typical,
         )
@@ -122,21 +120,49 @@ def _summarise(columns: Ints, tokens: Floats, sums: Doubles) -> tuple[Ints, Floa
 
 
 @kernel
+def _best(columns: Ints, scores: Floats, topics: int) -> Longs:
+    """The places of each column's highest scores. Of equals, the earlier stays."""
+    best = np.full(topics * TYPICAL_DOCUMENTS, -1, np.int64)
+    for place in range(len(columns)):
+        first = columns[place] * TYPICAL_DOCUMENTS
+        last = at = first + TYPICAL_DOCUMENTS
+        while at > first and (best[at - 1] < 0 or scores[best[at - 1]] < scores[place]):
+            at -= 1
+            if at + 1 < last:
+                best[at + 1] = best[at]
+            best[at] = place
+    return best
+
+
+@kernel
 def _by_topic(
-    stored: Floats, rows: Longs, topics: int, least: np.float32
-) -> tuple[Longs, Ints, Floats]:
-    """The counts of at least `least`, as a sparse topic-major matrix."""
+    stored: Floats, rows: Longs, word_ids: Array, topics: int, least: np.float32
+) -> tuple[Longs, Array, Floats]:
+    """The counts over `least`, as a sparse topic-major matrix."""
+    width = stored.shape[1]
+    # Room for every cell, of which only the start is ever touched.
+    columns = np.empty(len(rows) * width + LANES, np.int32)
+    found, ends = np.empty(len(columns), np.float32), np.empty(len(rows), np.uint64)
+    every, size = np.arange(width).astype(np.int32), 0
+    for place, row in enumerate(rows):
+        ahead = rows[min(place + _ROWS_AHEAD, len(rows) - 1)]
+        for k in range(0, width, LANES):
+            prefetch(stored, ahead * width + k)
+            some = load(stored, row * width + k)
+            append(columns, size, load(every, k), some - splat(least))
+            size = append(found, size, some, some - splat(least))
+        ends[place] = size
     offsets = np.zeros(topics + 1, np.int64)
-    for row in rows:
-        for k in range(topics):
-            offsets[k + 1] += stored[row, k] >= least
+    for column in columns[:size]:
+        offsets[np.uint32(column + 1)] += 1
     for k in range(topics):
         offsets[k + 1] += offsets[k]
-    kept_rows, counts = np.empty(offsets[-1], np.int32), np.empty(offsets[-1], np.float32)
-    ends = offsets.copy()
-    for row in rows:
-        for k in range(topics):
-            if stored[row, k] >= least:
-                kept_rows[ends[k]], counts[ends[k]] = row, stored[row, k]
-                ends[k] += 1
-    return offsets, kept_rows, counts
+    kept_ids, counts = np.empty(size, word_ids.dtype), np.empty(size, np.float32)
+    places, start = offsets.astype(np.uint64), np.uint64(0)
+    for place, row in enumerate(rows):
+        for entry in range(start, ends[place]):
+            at = places[np.uint32(columns[entry])]
+            kept_ids[at], counts[at] = word_ids[row], found[entry]
+            places[np.uint32(columns[entry])] = at + np.uint64(1)
+        start = ends[place]
+    return offsets, kept_ids, counts

@@ -5,13 +5,16 @@ import numpy as np
 from topictide.arrays import Bools, Saved
 from topictide.text.words import WordList, WordTable
 
+_FIRST_ROOM = 250_000  # keys
+
 
 class RecentKeys:
     """Remembers at least the last `size` distinct keys, and about twice that at most."""
 
     def __init__(self, size: int) -> None:
         self._size = size
-        self._newer, self._older = WordTable(), WordTable()
+        self._room = min(size, _FIRST_ROOM)
+        self._newer, self._older = WordTable(room=self._room), WordTable()
 
     def holds(self, keys: WordList) -> Bools:
         held: Bools = (self._newer.find(keys) >= 0) | (self._older.find(keys) >= 0)
@@ -20,7 +23,7 @@ class RecentKeys:
     def add(self, keys: WordList) -> Bools:
         """Remember keys, and tell for each whether it came before, even in this call."""
         if len(self._newer) >= self._size:
-            self._newer, self._older = WordTable(), self._newer
+            self._newer, self._older = WordTable(room=self._room), self._newer
         known = len(self._newer)
         numbers = self._newer.add(keys)
         # A new key takes the next number, so any other has a number no higher than those before.

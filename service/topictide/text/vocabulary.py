@@ -1,10 +1,12 @@
 """The words that have a row in the model."""
 
+from collections import ChainMap
 from collections.abc import Callable, Mapping, Sequence
 
 import numpy as np
 
-from topictide.arrays import Array, Bools, Ints, Longs, Saved
+from topictide.arrays import Array, Bools, Floats, Ints, Longs, Saved
+from topictide.compiled import kernel
 from topictide.text.counts import Counts, frequencies
 from topictide.text.modalities import Modalities
 from topictide.text.recent import RecentKeys
@@ -38,9 +40,9 @@ class Vocabulary:
     def __len__(self) -> int:
         return len(self.table)
 
-    def are_words(self, rows: Array) -> Bools:
+    def are_words(self, rows: Array | slice) -> Bools:
         """Whether each row is a word of some language, and not a tag or the like."""
-        return self.modalities.are_words[self.kinds[rows]]
+        return self.modalities.are_words.take(self.kinds[rows])
 
     def count_by_kind(self, chosen: Bools | slice = slice(None)) -> Longs:
         kinds = self.kinds[: len(self)]
@@ -60,7 +62,7 @@ class Vocabulary:
         """
         rows = self.table.find(counts.words)
         documents = frequencies(counts.indices, len(rows))
-        self._usage[rows[rows >= 0]] += documents[rows >= 0]
+        _add_known(self._usage, rows, documents)
         unknown = np.flatnonzero((rows < 0) & (documents > 0))
         if len(self.stopped):
             unknown = unknown[self.stopped.find(counts.words.take(unknown)) < 0]
@@ -75,11 +77,9 @@ class Vocabulary:
             rows = self.table.find(counts.words)
         first = len(self)
         # In alphabetical order, so that the list does not spell out the sentences it came from.
-        strings = counts.words.take(new).strings()
-        order = sorted(range(len(new)), key=strings.__getitem__)
-        new = new[order]
+        new = new[counts.words.take(new).alphabetical_order()]
         words = counts.words.take(new)
-        self.ids[first : first + len(new)] = self._ids_for([strings[at] for at in order])
+        self.ids[first : first + len(new)] = self._ids_for(words.strings())
         self._usage[first : first + len(new)] = documents[new]
         self.kinds[first : first + len(new)] = self.modalities.kinds(words)
         rows[new] = self.table.add(words)
@@ -108,14 +108,14 @@ class Vocabulary:
         for by_row in (self.ids, self.kinds, self._usage):
             by_row[: len(rows)] = by_row[rows]
 
-    def _ids_for(self, words: list[str]) -> list[int]:
+    def _ids_for(self, words: list[str]) -> Sequence[int]:
         any_have_left = self._next_id > len(self)
-        earlier = self._recall(words) if any_have_left else {}
-        for word in words:
-            if word not in earlier and word not in self.unsaved:
-                self.unsaved[word] = self._next_id
-                self._next_id += 1
-        return [earlier[word] if word in earlier else self.unsaved[word] for word in words]
+        earlier = ChainMap({**self._recall(words)}, self.unsaved) if any_have_left else {}
+        fresh = [word for word in words if word not in earlier] if earlier else words
+        ids = range(self._next_id, self._next_id + len(fresh))
+        self.unsaved.update(zip(fresh, ids, strict=True))
+        self._next_id += len(fresh)
+        return [earlier[word] for word in words] if any_have_left else ids
 
     def save(self) -> Saved:
         found = self.modalities.found
@@ -136,3 +136,10 @@ class Vocabulary:
         self.kinds[: len(self)] = self.modalities.kinds(self.table.words)
         self._next_id = int(saved["next_id"])
         self._waiting.load(saved["waiting"])
+
+
+@kernel
+def _add_known(usage: Floats, rows: Ints, documents: Longs) -> None:
+    for word, row in enumerate(rows):
+        if row >= 0:
+            usage[row] += documents[word]

@@ -15,7 +15,8 @@ from topictide.compiled import inlined, kernel
 HASH_SEED = np.uint64(secrets.randbits(64))
 _AT_ONCE = 128
 _BREAK = ord("\n")
-_MIX = np.uint64(0x9E3779B97F4A7C15)
+_MIX, _HALF = np.uint64(0x9E3779B97F4A7C15), np.uint64(32)
+_FIRST_BYTES = np.array([(1 << 8 * n) - 1 for n in range(9)], np.uint64)  # masks
 
 
 @dataclass(frozen=True)
@@ -40,7 +41,14 @@ class WordList:
         return len(self.offsets) - 1
 
     def take(self, indices: Array) -> "WordList":
-        return WordList(*_take(self.data, self.offsets, indices.astype(np.int64)))
+        offsets = _taken_offsets(self.offsets, indices := indices.astype(np.int64, copy=False))
+        data = np.empty(offsets[-1] + 16, np.uint8)
+        _take(_octets(self.data), self.offsets, indices, _octets(data), offsets)
+        return WordList(data[: offsets[-1]], offsets)
+
+    def alphabetical_order(self) -> Longs:
+        """By their first eight bytes."""
+        return np.argsort(_heads(_octets(self.data), self.offsets).byteswap(), kind="stable")
 
     def save(self) -> Saved:
         return {"data": self.data, "offsets": self.offsets}
@@ -56,8 +64,10 @@ class WordList:
 class WordTable:
     """Distinct words, numbered in the order they were added. Valid in one process only."""
 
-    def __init__(self, words: WordList | None = None) -> None:
-        self._data: Bytes = np.empty(0, np.uint8)
+    def __init__(self, words: WordList | None = None, room: int = 0) -> None:
+        """Once it has any word it has `room` for so many, which spares it growing by steps."""
+        self._room = room
+        self._data: Bytes = np.empty(8, np.uint8)
         self._offsets: Longs = np.zeros(1, np.int64)
         self._buckets: Ints = np.full(2, -1, np.int32)
         self._size = 0
@@ -74,15 +84,18 @@ class WordTable:
 
     def find(self, words: WordList) -> Ints:
         """Each word's number, or -1."""
-        return self._look_up(words, adding=False)
+        return self._look_up(words, False) if self._size else np.full(len(words), -1, np.int32)
 
     def add(self, words: WordList) -> Ints:
         """Each word's number, after adding those that are new."""
-        self._data = _with_room(self._data, self._offsets[self._size] + len(words.data) + 1)
+        self._data = _with_room(self._data, self._offsets[self._size] + len(words.data) + 8)
         self._offsets = _with_room(self._offsets, self._size + len(words) + 1)
         if 2 * (self._size + len(words)) > len(self._buckets):
             present, self._size = self.words, 0
-            self._buckets = np.full(bucket_count(len(present) + len(words)), -1, np.int32)
+            self._data = np.empty_like(self._data)  # adding spoils the bytes after a word
+            self._buckets = np.full(
+                bucket_count(max(self._room, len(present) + len(words))), -1, np.int32
+            )
             self._look_up(present, adding=True)
         return self._look_up(words, adding=True)
 
@@ -94,8 +107,8 @@ class WordTable:
         return copy
 
     def _look_up(self, words: WordList, adding: bool) -> Ints:
-        table = self._data, self._offsets, self._buckets
-        numbers, size = _look_up(*table, self._size, words.data, words.offsets, HASH_SEED, adding)
+        table = self._data, _octets(self._data), self._offsets, self._buckets, self._size
+        numbers, size = _look_up(*table, _octets(words.data), words.offsets, HASH_SEED, adding)
         if adding:
             self._size = size
         return numbers
@@ -114,66 +127,105 @@ def _with_room(array: Array, size: int) -> Array:
     return grown
 
 
+def _octets(data: Bytes) -> Array:
+    """The eight bytes from each byte on, as a number.
+
+    Most words are then read without a loop, whose mispredicted end costs more than all the rest.
+    """
+    data = np.append(data, np.zeros(8, np.uint8)) if len(data) < 8 else data
+    return np.ndarray(len(data) - 7, np.uint64, data, strides=(1,))
+
+
 @inlined
-def _digest(source: Bytes, start: np.uint64, end: np.uint64, seed: np.uint64) -> np.uint64:
-    digest = seed
-    for at in range(start, end):
-        digest = (digest ^ np.uint64(source[at])) * _MIX
-    return (digest ^ (digest >> np.uint64(32))) * _MIX >> np.uint64(33)
+def _octet(octets: Array, at: int, end: int) -> np.uint64:
+    """Up to eight bytes from `at`, with zeros from `end` on."""
+    inside = min(at, len(octets) - 1)
+    octet: np.uint64 = octets[np.uint64(inside)] >> np.uint64(8 * min(at - inside, 7))
+    return octet & np.uint64(_FIRST_BYTES[np.uint64(max(0, min(end - at, 8)))])
+
+
+@inlined
+def _mixed(digest: np.uint64, octet: np.uint64) -> np.uint64:
+    digest = (digest ^ octet) * _MIX
+    return (digest ^ digest >> _HALF) * _MIX
+
+
+@kernel
+def _heads(octets: Array, offsets: Longs) -> Array:
+    heads = np.empty(len(offsets) - 1, np.uint64)
+    for word in range(len(heads)):
+        heads[word] = _octet(octets, offsets[word], offsets[word + 1])
+    return heads
 
 
 @kernel
 def _look_up(
     data: Bytes,
+    stored: Array,
     offsets: Longs,
     buckets: Ints,
     size: int,
-    source: Bytes,
-    source_offsets: Longs,
+    source: Array,
+    starts: Longs,
     seed: np.uint64,
     adding: bool,
 ) -> tuple[Ints, int]:
-    """Indices are unsigned, which spares numba's test for negative ones."""
-    numbers = np.empty(len(source_offsets) - 1, np.int32)
-    starts, stored = source_offsets.view(np.uint64), offsets.view(np.uint64)
+    """`stored` and `source` are octets. Unsigned indices spare numba's test for negative ones."""
+    numbers = np.empty(len(starts) - 1, np.int32)
     homes, mask = np.empty(_AT_ONCE, np.uint64), np.uint64(len(buckets) - 1)
+    heads = np.empty((_AT_ONCE, 2), np.uint64)
     for first in range(0, len(numbers), _AT_ONCE):
         some = min(_AT_ONCE, len(numbers) - first)
         for i in range(some):
-            homes[i] = _digest(source, starts[first + i], starts[first + i + 1], seed) & mask
+            start, end = starts[np.uint64(first + i)], starts[np.uint64(first + i + 1)]
+            heads[i, 0], heads[i, 1] = _octet(source, start, end), _octet(source, start + 8, end)
+            digest = _mixed(_mixed(seed, np.uint64(end - start)), heads[i, 0])
+            digest = _mixed(digest, heads[i, 1])
+            for at in range(start + 16, end, 8):
+                digest = _mixed(digest, _octet(source, at, end))
+            homes[i] = digest >> _HALF & mask
         # With no branch between them, the processor waits for these cache misses all at once.
         for i in range(some if size else 0):
-            numbers[first + i] = data[stored[np.uint32(max(buckets[homes[i]], 0))]]
+            numbers[first + i] = data[np.uint64(offsets[np.uint32(max(buckets[homes[i]], 0))])]
         for i in range(some):
-            bucket, start = homes[i], starts[first + i]
-            length = starts[first + i + 1] - start
-            while buckets[bucket] >= 0:
-                other = stored[np.uint32(buckets[bucket])]
-                if stored[np.uint32(buckets[bucket] + 1)] - other == length:
-                    differ = 0
-                    for at in range(length):
-                        differ |= data[other + at] ^ source[start + at]
-                    if not differ:
-                        break
+            start, end = starts[np.uint64(first + i)], starts[np.uint64(first + i + 1)]
+            bucket, number = homes[i], buckets[homes[i]]
+            while number >= 0:
+                other, its_end = offsets[np.uint32(number)], offsets[np.uint32(number + 1)]
+                differ = np.uint64(its_end - other ^ end - start)
+                differ |= _octet(stored, other, its_end) ^ heads[i, 0]
+                differ |= _octet(stored, other + 8, its_end) ^ heads[i, 1]
+                for at in range(16, end - start, 8):
+                    differ |= _octet(stored, other + at, its_end) ^ _octet(source, start + at, end)
+                if not differ:
+                    break
                 bucket = (bucket + np.uint64(1)) & mask
-            if adding and buckets[bucket] < 0:
-                for at in range(length):
-                    data[stored[size] + at] = source[start + at]
-                stored[size + 1] = stored[size] + length
-                buckets[bucket] = size
+                number = buckets[bucket]
+            if adding and number < 0:
+                for at in range(0, end - start, 8):
+                    stored[np.uint64(offsets[size] + at)] = _octet(source, start + at, end)
+                offsets[size + 1] = offsets[size] + end - start
+                buckets[bucket] = number = size
                 size += 1
-            numbers[first + i] = buckets[bucket]
+            numbers[np.uint64(first + i)] = number
     return numbers, size
 
 
 @kernel
-def _take(data: Bytes, offsets: Longs, indices: Longs) -> tuple[Bytes, Longs]:
-    taken_offsets = np.empty(len(indices) + 1, np.int64)
-    taken_offsets[0] = 0
+def _taken_offsets(offsets: Longs, indices: Longs) -> Longs:
+    taken = np.empty(len(indices) + 1, np.int64)
+    taken[0] = end = 0
     for i in range(len(indices)):
-        taken_offsets[i + 1] = taken_offsets[i] + offsets[indices[i] + 1] - offsets[indices[i]]
-    taken = np.empty(taken_offsets[-1], np.uint8)
+        end += offsets[indices[i] + 1] - offsets[indices[i]]
+        taken[i + 1] = end
+    return taken
+
+
+@kernel
+def _take(source: Array, offsets: Longs, indices: Longs, taken: Array, starts: Longs) -> None:
     for i in range(len(indices)):
-        for at in range(taken_offsets[i + 1] - taken_offsets[i]):
-            taken[taken_offsets[i] + at] = data[offsets[indices[i]] + at]
-    return taken, taken_offsets
+        start, end = offsets[indices[i]], offsets[indices[i] + 1]
+        taken[np.uint64(starts[i])] = _octet(source, start, end)
+        taken[np.uint64(starts[i] + 8)] = _octet(source, start + 8, end)
+        for at in range(16, end - start, 8):
+            taken[np.uint64(starts[i] + at)] = _octet(source, start + at, end)

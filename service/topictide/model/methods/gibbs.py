@@ -152,7 +152,9 @@ class Gibbs(Method):
     def _draws_from_alpha(self, totals: Floats) -> Doubles:
         if (totals != np.rint(totals)).any():  # an average of samples
             return super()._draws_from_alpha(totals)
-        return np.asarray(self.alpha * (digamma(self.alpha + totals) - digamma(self.alpha)))
+        return np.asarray(
+            self.alpha * (digamma(self.alpha + totals) - digamma(self.alpha)).sum(axis=0)
+        )
 
     def step(self, seed: int | None = None) -> GibbsStep:
         # A first reading only starts the chain, and an average starts it better.
