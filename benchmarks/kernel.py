@@ -20,6 +20,7 @@ from benchmarks.splits import abstracts, write_records
 from topictide.engine.intake import Intake
 from topictide.model import kernels, shortlist
 from topictide.model.lanes import LANES, lane_sum, load, multiply_add, padded, splat
+from topictide.model.tables import Schedule
 
 _TOPICS, _MULTIPLICATIONS, _CHAINS = 100, 3, 10
 _KERNEL, _LEAST_SHARE = "The learning kernel", 0.015
@@ -98,7 +99,7 @@ def _profile(path: Path, seed: int) -> tuple[Counter[str], int]:
     def counted(*arguments: Any) -> Any:
         nonlocal sweeps
         given = {type(each): each for each in arguments}
-        indptr, schedule = given[kernels.Rows].indptr, given[kernels.Schedule]
+        indptr, schedule = given[kernels.Rows].indptr, given[Schedule]
         sweeps += int(indptr[schedule.starts[-1]] - indptr[schedule.starts[0]]) * schedule.sweeps
         return learn(*arguments)
 

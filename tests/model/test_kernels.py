@@ -3,8 +3,9 @@
 import numpy as np
 import pytest
 
-from topictide.model import kernels
-from topictide.model.kernels import Collapsed, Rows, Schedule, Tables
+from topictide.model import dense, kernels
+from topictide.model.kernels import Collapsed, Rows
+from topictide.model.tables import Schedule, Tables, set_terms
 from topictide.model.lanes import padded
 from topictide.model.rows import MOST_REPEATS, MOST_TOKENS, MOST_WORDS, known_rows
 from topictide.text.counts import Counts
@@ -74,8 +75,8 @@ def test_learning_matches_the_reference(topics, parts, modalities):
     )  # fmt: skip
     totals, tally = np.zeros((45, width), np.float32), np.zeros((WORDS, width), np.float32)
     scratch = np.empty(1000 * width, np.float32), np.empty(1000, np.float32)
-    kernels.set_terms(tables, 2.0)
-    kernels.learn(
+    set_terms(tables, 2.0)
+    dense.learn(
         Collapsed(),
         np.zeros(32, np.int64),
         parts,

@@ -10,9 +10,10 @@ import pytest
 from llvmlite.binding import get_host_cpu_features
 
 from tests.model.test_kernels import WORDS, random_documents, slow_shares, widened
-from topictide.model import kernels, shortlist
-from topictide.model.kernels import Schedule, Tables
+from topictide.model import dense, kernels, shortlist
+from topictide.model.tables import Schedule, Tables, set_terms
 from topictide.model.lanes import LANES, padded
+from topictide.model.mixtures import Mixtures
 
 ROOT = Path(__file__).parents[2]
 DOCUMENTS, BETA, SWEEPS = 45, 0.08, 5
@@ -28,16 +29,19 @@ def one_step(documents, counts, alpha, seed):
         np.zeros((1, width), np.float32), np.zeros(1), widened(alpha), np.full(1, BETA),
         np.ones(topics), np.array([WORDS]),
     )  # fmt: skip
-    kernels.set_terms(tables, 1.0)
+    set_terms(tables, 1.0)
     schedule = Schedule(np.array([0, DOCUMENTS]), np.ones(2), np.array([0.5]), SWEEPS)
-    totals, tally = np.zeros((DOCUMENTS, width), np.float32), np.zeros((WORDS, width), np.float32)
-    entries = shortlist.Entries(*np.zeros((3, 1000 * LANES), np.float32), np.zeros(9, np.int64))
-    counters = np.zeros(32, np.int64)
-    shortlist.learn(counters, documents, schedule, tables, totals, entries, tally, None, seed)
+    tally, room = np.zeros((WORDS, width), np.float32), 1000 * LANES
+    mixtures = Mixtures(*(np.zeros((DOCUMENTS, LANES), kind) for kind in (np.int32, np.float32)))
+    cells, amounts = np.zeros(room, np.uint32), np.zeros(room, np.float32)
+    entries = shortlist.Entries(cells, amounts, np.zeros(9, np.int64), amounts.copy())
+    given = np.zeros(32, np.int64), documents, schedule, tables, tally[:0]
+    shortlist.learn(*given, mixtures, entries, tally, None, seed)
+    totals = mixtures.last(DOCUMENTS, width)
     return totals, tally, tables
 
 
-@pytest.mark.parametrize("topics", [1, 5, 16, 37, 200])
+@pytest.mark.parametrize("topics", [1, 5, 16, 37, 200, 300])
 def test_a_step_matches_the_reference_on_average(topics):
     rng = np.random.default_rng(topics)
     documents, alpha = random_documents(rng, DOCUMENTS), rng.uniform(0.05, 0.5, topics)

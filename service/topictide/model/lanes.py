@@ -110,7 +110,7 @@ multiply_add = instruction(
 prefetch = instruction(
     types.void,
     lambda b, data, at: call(
-        b, "llvm.prefetch.p0", ir.VoidType(), b.gep(data, [at]), INT(0), INT(2), INT(1)
+        b, "llvm.prefetch.p0", ir.VoidType(), b.gep(data, [at]), INT(0), INT(3), INT(1)
     ),
     2,
 )

@@ -33,7 +33,7 @@ from topictide.text.words import WordList
 
 WINDOW_DOCUMENTS = 2048
 _WINDOW_ENTRIES = 1_000_000
-_REPLAYS = 6
+_REPLAYS, _REPLAYED = 6, 5000  # of a window; in documents
 _ENOUGH_NEWS = 200  # documents; smaller slices are searched for stories together
 _WATCHED_DOCUMENTS = 256  # of each lesson, once a round's first documents have passed
 _FIRST_MILESTONE = 8
@@ -257,9 +257,10 @@ class Learner:
         documents = self._window_rows()
         self._count_words_in_use(documents)
         is_young = not self.memory.has_past and len(documents.rows) > 0
-        # A full window has more documents behind it, which do the same work.
-        is_full = len(self._window) >= WINDOW_DOCUMENTS and self._replays == _REPLAYS
-        replays = _REPLAYS // 2 if is_full else self._replays
+        replays = self._replays
+        if replays == _REPLAYS and (len(self._window) >= WINDOW_DOCUMENTS or not is_young):
+            # More documents take more steps, and so each needs fewer replays.
+            replays = max(_REPLAYS // 2, min(_REPLAYS, _REPLAYED // max(1, len(self._window))))
         for replay in range(0 if self.priors.only_counts else replays):
             shuffled = take(documents, self._random.permutation(len(self._window)))
             mixtures = self.memory.learn(shuffled, self._random, "replay")

@@ -30,6 +30,7 @@ _SEEDED_START = 0.5  # of a document that has a seed: so much is first taken to 
 _FIRST_HORIZON, _HORIZON_POWER = 1e4, 0.6
 _LONGEST_HORIZON = 4000  # tokens for each topic
 _ANCHOR = 0.04  # the lasting memory's weight in learning: a topic keeps its meaning through a lull
+_FAIR_SIZES = 4  # times the mean: a larger topic needs more evidence
 _PROTECTED_OPENNESS = 0.1  # so that unrelated text settles elsewhere, even while the topic is idle
 _PAST_IN_LIVE_MODEL = 0.5  # against the open round, which says more of what comes next
 _SWEEPS_FOR_MEMORY = 4  # reading and writing a word's rows costs about as much as so many sweeps
@@ -180,8 +181,12 @@ class Memory:
 
     def learning_alpha(self) -> Floats:
         alpha = self.priors.learning_alpha
-        if self._shortlists:  # a topic with a small prior would miss the lists, and so shrink on
-            alpha = np.maximum(alpha, alpha.mean())
+        if self._shortlists:
+            # A topic with a small prior would miss the lists, and so shrink on. And the largest
+            # topics, which know the most words, would be on every list.
+            sizes = self.recent_totals()[: self.topics] * ~self.shaping.background + 1
+            crowding = np.maximum(sizes / (_FAIR_SIZES * sizes.mean()), 1)
+            alpha = np.maximum(alpha, alpha.mean()) / np.square(crowding)
         return self.pad(alpha * self.shaping.alpha_factors**self.priors.wariness)
 
     def learning_betas(self) -> Doubles:

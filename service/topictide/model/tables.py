@@ -15,7 +15,7 @@ from topictide.model.lanes import (
 from topictide.model.regularizers import Shape, regularize
 from topictide.model.steps import Step, like_of
 
-WORDS_AHEAD = 8
+WORDS_AHEAD = 4
 
 
 class Schedule(NamedTuple):

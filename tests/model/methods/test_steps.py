@@ -6,8 +6,8 @@ from scipy.special import digamma, softmax
 from sklearn.decomposition import LatentDirichletAllocation
 
 from tests.model.methods.planted import draw_counts, rows_of, widened
-from topictide.model import kernels
-from topictide.model.kernels import Schedule, Tables
+from topictide.model import dense, kernels
+from topictide.model.tables import Schedule, Tables, set_terms
 from topictide.model.methods.mixture import MixtureStep
 from topictide.model.methods.plsa import PlsaStep
 from topictide.model.methods.variational import VariationalStep
@@ -33,9 +33,9 @@ def learn(step, counts, own, alpha, beta, sweeps, weight, totals):
     )  # fmt: skip
     schedule = Schedule(np.array([0, len(counts)]), np.ones(2), np.array([weight]), sweeps)
     scratch = np.empty(counts.size * width, np.float32), np.empty(counts.size, np.float32)
-    kernels.set_terms(tables, 1.0)
+    set_terms(tables, 1.0)
     counters = np.zeros(32, np.int64)
-    kernels.learn(step, counters, 1, documents, schedule, tables, totals, *scratch, tally, None)
+    dense.learn(step, counters, 1, documents, schedule, tables, totals, *scratch, tally, None)
     return own[:, :topics], tally[:, :topics]
 
 
