@@ -5,9 +5,9 @@ import pytest
 
 from topictide.model import dense, kernels
 from topictide.model.kernels import Collapsed, Rows
-from topictide.model.tables import Schedule, Tables, set_terms
 from topictide.model.lanes import padded
 from topictide.model.rows import MOST_REPEATS, MOST_TOKENS, MOST_WORDS, known_rows
+from topictide.model.tables import Schedule, Tables, set_terms
 from topictide.text.counts import Counts
 from topictide.text.words import WordList
 

@@ -10,10 +10,10 @@ import pytest
 from llvmlite.binding import get_host_cpu_features
 
 from tests.model.test_kernels import WORDS, random_documents, slow_shares, widened
-from topictide.model import dense, kernels, shortlist
-from topictide.model.tables import Schedule, Tables, set_terms
+from topictide.model import shortlist
 from topictide.model.lanes import LANES, padded
 from topictide.model.mixtures import Mixtures
+from topictide.model.tables import Schedule, Tables, set_terms
 
 ROOT = Path(__file__).parents[2]
 DOCUMENTS, BETA, SWEEPS = 45, 0.08, 5

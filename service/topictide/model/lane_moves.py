@@ -14,7 +14,7 @@ _HAS_AVX_512 = "+avx512f" in cpu_target.target_context.codegen().magic_tuple()[2
 PERMUTED_WIDTH = 256 if _HAS_AVX_512 else 0  # up to which `pick_from` on a whole row beats `pick`
 _COLUMN_BITS = 12
 _WHOLE = ir.VectorType(INT, LANES)
-_EACH = range(LANES)
+_EACH, _ENDS = range(LANES), ("smin", "smax")
 
 
 class _Places(types.Type):  # type: ignore[misc]
@@ -44,8 +44,8 @@ def _per_sum(builder: Any, counts: Any, at: Any, vectors: Any) -> Any:
         return builder.fadd(*halves)
 
     a, b, c, d = (builder.extract_value(vectors, i) for i in range(FOUR))
-    pairs = (folded(*pair, [0, 16, 1, 17], [2, 18, 3, 19]) for pair in ((a, b), (c, d)))
-    sums = folded(*pairs, [0, 1, 16, 17], [2, 3, 18, 19])
+    left, right = (folded(x, y, [0, 16, 1, 17], [2, 18, 3, 19]) for x, y in ((a, b), (c, d)))
+    sums = folded(left, right, [0, 1, 16, 17], [2, 3, 18, 19])
     for far in (4, 8):
         sums = builder.fadd(sums, shuffle(builder, sums, [i ^ far for i in _EACH]))
     four = ir.VectorType(ir.FloatType(), FOUR).as_pointer()
@@ -63,9 +63,6 @@ def _exchange(builder: Any, keys: Any, far: int, run: int) -> Any:
     low, high = (call(builder, f"llvm.{name}.v16i32", _WHOLE, keys, other) for name in _ENDS)
     taken = [i + LANES * (bool(i & far) != bool(i & run)) for i in _EACH]
     return shuffle(builder, low, taken, high)
-
-
-_ENDS = "smin", "smax"
 
 
 def _rank(builder: Any, best: Any, values: Any, first: Any) -> Any:

@@ -8,6 +8,7 @@ import numpy as np
 from topictide.arrays import Array, Bools, Bytes, Doubles, Floats, Ints, Longs, Saved
 from topictide.compiled import inlined, kernel
 from topictide.model.lanes import LANES, load, multiply_add, splat, store
+from topictide.sparse_rows import pieces
 
 _SMALLEST_SCALE = 1e-12
 _NEGLIGIBLE = np.float32(1e-12)
@@ -129,7 +130,9 @@ class Ledger:
         """Take up saved counts, which may have fewer topics."""
         rows, counts = saved["rows"], saved["counts"]
         width = counts.shape[1]
-        self.stored[rows if len(rows) == len(counts) else slice(len(counts)), :width] = counts
+        homes = rows if len(rows) == len(counts) else np.arange(len(counts))
+        for some in pieces(len(counts), width):  # they may be sparse, and large
+            self.stored[homes[some], :width] = counts[np.arange(*some.indices(len(counts)))]
         self.used[rows] = True
         self.stored_totals[:, :width], self.scale = saved["totals"], float(saved["scale"])
 

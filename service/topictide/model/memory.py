@@ -8,32 +8,30 @@ from xxhash import xxh32_intdigest
 
 from topictide.arrays import Array, Doubles, Floats, Longs, Saved
 from topictide.errors import InvalidInputError
-from topictide.model import dense, kernels, shortlist
-from topictide.model.crew import TASKS_DONE, Crew
+from topictide.model import shortlist
+from topictide.model.crew import Crew
 from topictide.model.forgetting import memories
+from topictide.model.guesses import RANDOM_TOKENS, add_noise, seeded_guesses
 from topictide.model.hierarchy import Hierarchy
 from topictide.model.kernels import Rows
-from topictide.model.lanes import LANES, padded
-from topictide.model.ledger import Ledger, blank, weighted_sum
+from topictide.model.lanes import padded
+from topictide.model.ledger import Ledger, weighted_sum
 from topictide.model.methods.base import Method
 from topictide.model.mixtures import Mixtures
 from topictide.model.priors import SAMPLED_DOCUMENTS
-from topictide.model.rows import MOST_WORDS, tokens_before
+from topictide.model.rows import tokens_before
 from topictide.model.shaping import Shaping
-from topictide.model.tables import Schedule, Tables, set_terms
+from topictide.model.stepper import Stepper, step_starts
+from topictide.model.tables import Schedule, Tables
 from topictide.settings import Settings
 from topictide.text.vocabulary import Vocabulary
 
-_STEP_DOCUMENTS, _STEP_ENTRIES = 128, 16_384
-_RANDOM_TOKENS = 100  # for each topic: so much text is first split at random
-_SEEDED_START = 0.5  # of a document that has a seed: so much is first taken to be on its topic
 _FIRST_HORIZON, _HORIZON_POWER = 1e4, 0.6
 _LONGEST_HORIZON = 4000  # tokens for each topic
 _ANCHOR = 0.04  # the lasting memory's weight in learning: a topic keeps its meaning through a lull
 _FAIR_SIZES = 4  # times the mean: a larger topic needs more evidence
 _PROTECTED_OPENNESS = 0.1  # so that unrelated text settles elsewhere, even while the topic is idle
 _PAST_IN_LIVE_MODEL = 0.5  # against the open round, which says more of what comes next
-_SWEEPS_FOR_MEMORY = 4  # reading and writing a word's rows costs about as much as so many sweeps
 
 
 # New documents add to the round's weight. A replay of its first documents, and a revisit of a
@@ -64,11 +62,8 @@ class Memory:
         self.protected = self.shaping.fixed  # by column: topics that callers route by
         self._tokens_processed, self._seed = 0.0, settings.seed
         self.recent_fading, self._lasting_fading = memories(settings.half_life)
-        self._shortlists = isinstance(priors.step(), kernels.Collapsed)
         self.crew = Crew(threads)
-        self._shares = blank(_STEP_ENTRIES + MOST_WORDS, self.width).ravel()
-        self._norms = np.empty(_STEP_ENTRIES + MOST_WORDS, np.float32)
-        self._no_tally = np.empty((0, self.width), np.float32)
+        self._stepper = Stepper(priors, self.width, self.crew)
         self.make_room()
 
     def make_room(self) -> None:
@@ -77,9 +72,7 @@ class Memory:
         self.words_in_use = np.pad(self.words_in_use, (0, kinds - len(self.words_in_use)))
         for ledger in self.ledgers.values():
             ledger.make_room(kinds)
-        cells, amounts = blank(2, (_STEP_ENTRIES + MOST_WORDS + 1) * LANES, dense=False)
-        ends, sums = np.zeros(_STEP_DOCUMENTS, np.int64), blank(_STEP_DOCUMENTS * kinds, LANES)
-        self._entries = shortlist.Entries(cells.view(np.uint32), amounts, ends, sums.ravel())
+        self._stepper.make_room(kinds)
 
     @property
     def has_past(self) -> bool:
@@ -97,9 +90,13 @@ class Memory:
         tally: Ledger | None = None,
     ) -> Mixtures:
         """Learn from documents, and return each one's tokens per topic."""
-        before, starts = tokens_before(documents.indptr, documents.counts), _step_starts(documents)
-        guesses = self._first_guesses(documents, before, random)
-        mixtures = self._unfilled(documents, guesses)
+        before, starts = tokens_before(documents.indptr, documents.counts), step_starts(documents)
+        unsplit = RANDOM_TOKENS * self.topics - self._tokens_processed
+        early = int(np.searchsorted(before[:-1], unsplit))
+        guesses = seeded_guesses(documents, early, self.shaping, self._vocabulary.table)
+        if early:
+            add_noise(guesses, np.diff(before[: early + 1]), self.shaping, random)
+        mixtures = self._stepper.unfilled(len(before) - 1, guesses)
         tokens = np.diff(before[starts]).tolist()
         self.own.mark_used(documents.rows)
         in_bulk = reading == "new" and len(tokens) > 1
@@ -133,7 +130,10 @@ class Memory:
 
     def observe(self, mixtures: Mixtures) -> None:
         """Learn what documents' tokens per topic say of the priors, and of the levels above."""
-        self.priors.observe_documents(mixtures.last(SAMPLED_DOCUMENTS, self.topics))
+        if self._stepper.shortlists:
+            self.priors.observe_documents(mixtures.last(SAMPLED_DOCUMENTS, self.topics))
+        else:
+            self.priors.observe_documents(mixtures.tokens[:, : self.topics])
         if self.hierarchy:
             self.hierarchy.observe(mixtures)
 
@@ -145,8 +145,9 @@ class Memory:
 
     def split(self, documents: Rows, tally: Ledger) -> Mixtures:
         """Add the documents' shares to `tally` without learning from them."""
-        guesses, starts = self._seeded_guesses(documents, 0), _step_starts(documents)
-        mixtures = self._unfilled(documents, guesses)
+        guesses = seeded_guesses(documents, 0, self.shaping, self._vocabulary.table)
+        mixtures = self._stepper.unfilled(len(documents.indptr) - 1, guesses)
+        starts = step_starts(documents)
         scales = np.full(len(starts), self.own.scale * self.round_tokens)
         schedule = Schedule(starts, scales, np.zeros(len(starts) - 1), self.priors.sweeps)
         self._run(documents, schedule, guesses, mixtures, tally)
@@ -181,7 +182,7 @@ class Memory:
 
     def learning_alpha(self) -> Floats:
         alpha = self.priors.learning_alpha
-        if self._shortlists:
+        if self._stepper.shortlists:
             # A topic with a small prior would miss the lists, and so shrink on. And the largest
             # topics, which know the most words, would be on every list.
             sizes = self.recent_totals()[: self.topics] * ~self.shaping.background + 1
@@ -216,40 +217,6 @@ class Memory:
             (self.recent, _PAST_IN_LIVE_MODEL),
             (self.lasting, self._lasting_fading.share * _PAST_IN_LIVE_MODEL),
         ]
-
-    def _first_guesses(
-        self, documents: Rows, before: Doubles, random: np.random.Generator
-    ) -> Floats:
-        """At random for the very first documents, which is what tells topics apart."""
-        early = int(
-            np.searchsorted(before[:-1], _RANDOM_TOKENS * self.topics - self._tokens_processed)
-        )
-        totals = self._seeded_guesses(documents, early)
-        if early:
-            mixtures = random.dirichlet(np.full(self.topics, 0.1), early)
-            mixtures[:, self.shaping.fixed] = 0  # or they would start with a theme at random
-            totals[:early, : self.topics] += mixtures * np.diff(before)[:early, None]
-        return totals
-
-    def _unfilled(self, documents: Rows, guesses: Floats) -> Mixtures:
-        if not self._shortlists:
-            return Mixtures.of(guesses)
-        shape = len(documents.indptr) - 1, LANES
-        return Mixtures(np.empty(shape, np.int32), np.zeros(shape, np.float32))
-
-    def _seeded_guesses(self, documents: Rows, least: int) -> Floats:
-        """Zeros, but for a seed's topic. Or another could take its theme, and leave the seeds.
-
-        Shortlists need no zeros for the documents after the first `least`.
-        """
-        for_all = self.shaping.seeds or not self._shortlists
-        totals = np.zeros((len(documents.indptr) - 1 if for_all else least, self.width), np.float32)
-        if self.shaping.seeds:
-            columns = self.shaping.seed_columns(self._vocabulary.table)[documents.rows]
-            owners = documents.indptr.searchsorted(np.flatnonzero(columns >= 0), "right") - 1
-            tokens = np.diff(tokens_before(documents.indptr, documents.counts))
-            totals[owners, columns[columns >= 0]] = _SEEDED_START * tokens[owners]
-        return totals
 
     def _plan(self, tokens: list[float], reading: Reading) -> tuple[Doubles, Doubles]:
         """Scales and weights for as many steps as fit the range of float32.
@@ -287,10 +254,7 @@ class Memory:
         mixtures: Mixtures,
         tally: Ledger | None,
     ) -> None:
-        past_totals, step = (
-            self.past_totals(),
-            self.priors.step(self.seed()),
-        )
+        past_totals = self.past_totals()
         vocabulary, kinds = self._vocabulary, len(past_totals)
         tables = Tables(
             recent=self.recent.stored,
@@ -310,21 +274,9 @@ class Memory:
             words=np.maximum(1, self.words_in_use),
             even_prior=self.priors.even_prior,
         )
-        set_terms(tables, schedule.own_scales[0])
-        if tally is not None:
-            tally.mark_used(documents.rows)
-        counters = np.zeros(2 * TASKS_DONE, np.int64)
-        tallied = tally.stored if tally else self._no_tally
         shaping = self.shaping.for_learning(self._tokens_processed)
         shape = shaping.for_kernels(vocabulary.table, vocabulary.modalities)
-        work = len(documents.rows) * self.width * (schedule.sweeps + _SWEEPS_FOR_MEMORY)
-        given = documents, schedule, tables, guesses
-        if self._shortlists:
-            more = mixtures, self._entries, tallied, shape, self.seed() >> 32
-            self.crew.run(lambda _: shortlist.learn(counters, *given, *more), work)
-        else:
-            scratch = self._shares, self._norms, tallied, shape
-            self.crew.run(lambda parts: dense.learn(step, counters, parts, *given, *scratch), work)
+        self._stepper.run(documents, schedule, tables, guesses, mixtures, tally, shape, self.seed())
 
     def save(self) -> Saved:
         return {"scalars": self._scalars()} | {k: v.save() for k, v in self._parts().items()}
@@ -343,11 +295,3 @@ class Memory:
 
     def _parts(self) -> dict[str, Ledger | Hierarchy]:
         return {**self.ledgers, **({"hierarchy": self.hierarchy} if self.hierarchy else {})}
-
-
-def _step_starts(documents: Rows) -> Longs:
-    indptr, starts = documents.indptr, [0]
-    while starts[-1] < len(indptr) - 1:
-        fitting = int(indptr.searchsorted(indptr[starts[-1]] + _STEP_ENTRIES))
-        starts.append(min(starts[-1] + _STEP_DOCUMENTS, fitting, len(indptr) - 1))
-    return np.array(starts, np.int64)

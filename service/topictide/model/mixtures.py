@@ -23,13 +23,16 @@ class Mixtures(NamedTuple):
         columns = np.arange(totals.shape[1], dtype=np.int32)
         return cls(np.broadcast_to(columns, totals.shape), totals)
 
+    def tail(self, documents: int) -> "Mixtures":
+        return Mixtures(self.columns[-documents:], self.tokens[-documents:])
+
     def last(self, documents: int, topics: int) -> Floats:
         """The last so many documents, with a column for each topic."""
-        columns, tokens = self.columns[-documents:], self.tokens[-documents:]
+        columns, tokens = self.tail(documents)
         totals = np.zeros((len(tokens), padded(topics)), np.float32)
         totals[np.arange(len(tokens))[:, None], columns] = tokens
         return totals[:, :topics]
 
     def fullest_of(self, column: int) -> int:
         """The document that has the most tokens in a column."""
-        return int(np.argmax(self.tokens * (self.columns == column))) // self.tokens.shape[1]
+        return int((self.tokens * (self.columns == column)).max(axis=1).argmax())

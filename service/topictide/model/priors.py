@@ -19,7 +19,7 @@ def _distinct_draws(counts: Array, prior: Doubles) -> Doubles:
     columns, means = large % counts.shape[1], counts.take(large).astype(np.float64)
     present, priors = -np.expm1(-means), prior.take(columns)
     draws = present * priors * (digamma(priors + means / present) - digamma(prior).take(columns))
-    return np.bincount(columns, draws, len(prior)) + (counts * ~is_large).sum(axis=0)
+    return np.asarray(np.bincount(columns, draws, len(prior)) + (counts * ~is_large).sum(axis=0))
 
 
 class Priors:

@@ -60,7 +60,7 @@ def tokens_before(indptr: Longs, counts: Floats) -> Doubles:
         tokens = np.float32(0)
         for i in range(np.uint64(indptr[d]), np.uint64(indptr[d + 1])):
             tokens += counts[i]
-        total += tokens
+        total += float(tokens)
         before[d + 1] = total
     return before
 

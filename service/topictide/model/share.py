@@ -72,7 +72,7 @@ def learn_share(briefing: Briefing, counts: Counts, keys: Longs) -> Findings:
     mixtures = memory.learn(documents, random, briefing.reading, tally.ledger)
     tally.add(mixtures, keys)
     sparse = _sparse(tally.ledger.stored, tally.ledger.used, _LEAST_COUNT)
-    sample = Mixtures(*(each[-_SAMPLED_DOCUMENTS:] for each in mixtures))
+    sample = mixtures.tail(_SAMPLED_DOCUMENTS)
     return Findings(*sparse, tally.save() | {"ledger": None}, sample)
 
 

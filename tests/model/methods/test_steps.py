@@ -7,10 +7,10 @@ from sklearn.decomposition import LatentDirichletAllocation
 
 from tests.model.methods.planted import draw_counts, rows_of, widened
 from topictide.model import dense, kernels
-from topictide.model.tables import Schedule, Tables, set_terms
 from topictide.model.methods.mixture import MixtureStep
 from topictide.model.methods.plsa import PlsaStep
 from topictide.model.methods.variational import VariationalStep
+from topictide.model.tables import Schedule, Tables, set_terms
 
 WORDS, DOCUMENTS = 80, 40
 

@@ -71,7 +71,8 @@ class Chain:
         return {"topics": self.topics._asdict(), "assigned": self.assigned, "state": self._state}
 
     def load(self, saved: Saved) -> None:
-        self.topics, self._state = Topics(**saved["topics"]), saved["state"]
+        self.topics = Topics(**{name: np.asarray(each) for name, each in saved["topics"].items()})
+        self._state = saved["state"]
         self.assigned = saved["assigned"]
 
 

@@ -1,0 +1,84 @@
+"""Cutting documents into steps, and running the kernel of a method over them."""
+
+import numpy as np
+
+from topictide.arrays import Floats, Longs
+from topictide.model import dense, shortlist
+from topictide.model.crew import TASKS_DONE, Crew
+from topictide.model.kernels import Collapsed, Rows
+from topictide.model.lanes import LANES
+from topictide.model.ledger import Ledger, blank
+from topictide.model.methods.base import Method
+from topictide.model.mixtures import Mixtures
+from topictide.model.regularizers import Shape
+from topictide.model.rows import MOST_WORDS
+from topictide.model.tables import Schedule, Tables, set_terms
+
+_STEP_DOCUMENTS, _STEP_ENTRIES = 128, 16_384
+_MOST_ENTRIES = _STEP_ENTRIES + MOST_WORDS
+_SWEEPS_FOR_MEMORY = 4  # reading and writing a word's rows costs about as much as so many sweeps
+
+
+def step_starts(documents: Rows) -> Longs:
+    indptr, starts = documents.indptr, [0]
+    while starts[-1] < len(indptr) - 1:
+        fitting = int(indptr.searchsorted(indptr[starts[-1]] + _STEP_ENTRIES))
+        starts.append(min(starts[-1] + _STEP_DOCUMENTS, fitting, len(indptr) - 1))
+    return np.array(starts, np.int64)
+
+
+class Stepper:
+    """Holds the kernels' scratch space, which takes no memory until it is used."""
+
+    def __init__(self, method: Method, width: int, crew: Crew) -> None:
+        self._method, self._width, self._crew = method, width, crew
+        self.shortlists = isinstance(method.step(), Collapsed)
+        self._shares = blank(_MOST_ENTRIES, width).ravel()
+        self._norms = np.empty(_MOST_ENTRIES, np.float32)
+        self._no_tally = np.empty((0, width), np.float32)
+
+    def make_room(self, kinds: int) -> None:
+        cells, amounts = blank(2, (_MOST_ENTRIES + 1) * LANES, dense=False)
+        ends = np.zeros(_STEP_DOCUMENTS, np.int64)
+        sums = blank(_STEP_DOCUMENTS * kinds, LANES).ravel()
+        self._entries = shortlist.Entries(cells.view(np.uint32), amounts, ends, sums)
+
+    def unfilled(self, documents: int, guesses: Floats) -> Mixtures:
+        """What `run` fills in. Other methods than the default start from the guesses there."""
+        if self.shortlists:
+            shape = documents, LANES
+            return Mixtures(np.empty(shape, np.int32), np.zeros(shape, np.float32))
+        totals = np.zeros((documents, self._width), np.float32)
+        totals[: len(guesses)] = guesses
+        return Mixtures.of(totals)
+
+    def run(
+        self,
+        documents: Rows,
+        schedule: Schedule,
+        tables: Tables,
+        guesses: Floats,
+        mixtures: Mixtures,
+        tally: Ledger | None,
+        shape: Shape | None,
+        seed: int,
+    ) -> None:
+        set_terms(tables, schedule.own_scales[0])
+        if tally is not None:
+            tally.mark_used(documents.rows)
+        counters, step = np.zeros(2 * TASKS_DONE, np.int64), self._method.step(seed)
+        tallied = tally.stored if tally else self._no_tally
+        given = documents, schedule, tables
+
+        def job(parts: int) -> None:
+            if self.shortlists:
+                found = mixtures, self._entries, tallied
+                shortlist.learn(counters, *given, guesses, *found, shape, seed >> 32)
+            else:
+                scratch = self._shares, self._norms
+                dense.learn(
+                    step, counters, parts, *given, mixtures.tokens, *scratch, tallied, shape
+                )
+
+        work = len(documents.rows) * self._width * (schedule.sweeps + _SWEEPS_FOR_MEMORY)
+        self._crew.run(job, work)
