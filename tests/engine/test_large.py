@@ -1,14 +1,14 @@
-"""A large model is served from sparse counts, and a reader never loads its whole matrices."""
+"""What only a large model or a long history reaches, with the thresholds lowered."""
 
 import numpy as np
 import pytest
 
 from tests.support import corpus, shaped
-from tests.support.engines import Model
+from tests.support.engines import Model, same_arrays
 from topictide import sparse_rows
 from topictide.analysis import topic_set
 from topictide.analysis.likes import RowsOnDemand
-from topictide.engine import live
+from topictide.engine import live, topic_counts
 from topictide.engine.local import LocalClient
 from topictide.engine.reader import open_reader
 
@@ -47,3 +47,14 @@ def test_sparse_counts_give_the_same_answers(new_model, monkeypatch, shape):
         its_own = live.live_topics(writer.learner).likes
     assert isinstance(its_own, RowsOnDemand)
     assert np.array_equal(its_own[:], likes[:])
+
+
+def test_the_counts_kept_between_slices_are_bounded(new_model, monkeypatch):
+    model = new_model(topics=6, slice="1d").stream(shaped.wordy(corpus.records(600, days=3)))
+    whole = model.reader.export(all_slices=True)
+    monkeypatch.setattr(topic_counts, "_KEPT_ENTRIES", 1000)
+    with open_reader(model.engine.settings) as reader:
+        assert same_arrays(reader.export(all_slices=True), whole)
+        kept = reader.ask(lambda past, _: past.snapshot.cache["counts"]._kept, None)
+    assert 0 < len(kept) < 6
+    assert sum(each.counts.nnz for each in kept.values()) <= 1000
