@@ -6,6 +6,7 @@ from topictide.arrays import Floats, Longs
 from topictide.compiled import kernel
 from topictide.model.crew import DOCUMENTS_PER_TASK, TASKS_DONE, next_task
 from topictide.model.kernels import Rows, aligned, longest
+from topictide.model.lane_moves import FOUR
 from topictide.model.lanes import (
     LANES,
     increment,
@@ -17,7 +18,9 @@ from topictide.model.lanes import (
 )
 from topictide.model.regularizers import Shape
 from topictide.model.steps import Step, settle
-from topictide.model.tables import WORDS_AHEAD, Schedule, Tables, gather, set_terms
+from topictide.model.tables import Schedule, Tables, gather, set_terms
+
+_WORDS_AHEAD = 8
 
 
 @kernel
@@ -44,7 +47,7 @@ def learn(
     indptr, rows, counts = documents
     starts, own_scales, own_weights, sweeps = schedule
     alpha, width = tables.alpha, len(tables.alpha)
-    likes = aligned(longest(indptr) * width)
+    likes = aligned((longest(indptr) + FOUR) * width)
     entries = np.empty(len(norms) + 1, np.int64)
     phase_start = 0
     for phase in range(2 * len(own_weights)):
@@ -60,7 +63,9 @@ def learn(
                 begin = first + task * DOCUMENTS_PER_TASK
                 for d in range(begin, min(last, begin + DOCUMENTS_PER_TASK)):
                     start, end = indptr[d], indptr[d + 1]
-                    gather(method, tables, own_scales[step], rows, start, end, likes, 0, shape)
+                    for i in range(0, end - start, FOUR):
+                        scale = own_scales[step]
+                        gather(method, tables, scale, rows, start + i, likes, i * width, shape)
                     its_shares, its_norms = shares[(start - base) * width :], norms[start - base :]
                     its_counts = counts[start:end]
                     settle(
@@ -83,7 +88,7 @@ def learn(
                     mine += (rows[i] & 255) * parts >> 8 == task
                 own, weight = tables.own, splat(own_weights[step])
                 for place in range(mine):
-                    i, later = entries[place], entries[min(place + WORDS_AHEAD, mine - 1)]
+                    i, later = entries[place], entries[min(place + _WORDS_AHEAD, mine - 1)]
                     row, at = rows[i] * width, (i - base) * width
                     later_row, later_at = rows[later] * width, (later - base) * width
                     whole = splat(norms[i - base] * counts[i])

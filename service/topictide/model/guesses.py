@@ -32,6 +32,9 @@ def add_noise(
     guesses: Floats, lengths: Doubles, shaping: Shaping, random: np.random.Generator
 ) -> None:
     """For the very first documents, of these lengths. It is what tells topics apart."""
-    mixtures = random.dirichlet(np.full(len(shaping.fixed), 0.1), len(lengths))
+    # Much as from a Dirichlet of 0.1, which takes five times as long to draw.
+    mixtures = random.random((len(lengths), len(shaping.fixed)), np.float32)
+    mixtures **= 10
+    mixtures *= (lengths / (mixtures.sum(axis=1) + 1e-30)).astype(np.float32)[:, None]
     mixtures[:, shaping.fixed] = 0  # or they would start with a theme at random
-    guesses[: len(lengths), : len(shaping.fixed)] += mixtures * lengths[:, None]
+    guesses[: len(lengths), : len(shaping.fixed)] += mixtures

@@ -35,7 +35,7 @@ from topictide.model.lanes import LANES, increment, larger, load, multiply_add, 
 from topictide.model.mixtures import Mixtures
 from topictide.model.regularizers import Shape
 from topictide.model.steps import helper
-from topictide.model.tables import Schedule, Tables, gather, set_terms
+from topictide.model.tables import Schedule, Tables, four_rows, gather, set_terms
 
 GRAIN = np.float32(0.08)  # of a token: a smaller share is either raised to this or dropped
 MOST_CELLS = 1 << 32  # of the model, as an entry numbers them
@@ -54,7 +54,7 @@ class Entries(NamedTuple):
 
 
 class _Bundle(NamedTuple):
-    """Documents on their shortlists. Each is filled up to a multiple of four words."""
+    """Documents on their shortlists. Each is filled up to fours, with words of count 0."""
 
     owners: Ints  # for each four words, their document's place in the bundle
     rows: Ints
@@ -105,7 +105,7 @@ def learn(
             if splitting:
                 begin = first + task * DOCUMENTS_PER_TASK
                 stop = min(last, begin + DOCUMENTS_PER_TASK)
-                at, words = (indptr[begin] - indptr[first]) * LANES, 0
+                at, words, scale = (indptr[begin] - indptr[first]) * LANES, 0, own_scales[step]
                 for d in range(begin, stop):
                     start, size = indptr[d], indptr[d + 1] - indptr[d]
                     for k in range(0, width, LANES):
@@ -113,32 +113,20 @@ def learn(
                         store(pulls, k, load(tables.alpha, k) + guess)
                         store(look, k, zero)
                     for i in range(0, size, FOUR):
-                        end = start + min(i + FOUR, size)
-                        scale = own_scales[step]
-                        gather(
-                            Collapsed(),
-                            tables,
-                            scale,
-                            rows,
-                            start + i,
-                            end,
-                            likes,
-                            i * width,
-                            shape,
-                        )
-                        bundle.owners[(words + i) // FOUR] = d - begin
-                        for j in range(FOUR):
-                            entry = min(start + i + j, end - 1)
-                            bundle.rows[words + i + j] = rows[entry]
-                            bundle.counts[words + i + j] = counts[entry] * (i + j < size)
-                        four = _four(i, size, width)
-                        _look(likes, four, bundle.counts, words + i, pulls, look, width)
+                        entry, word, into = start + i, words + i, i * width
+                        gather(Collapsed(), tables, scale, rows, entry, likes, into, shape)
+                        bundle.owners[np.uint64(word // FOUR)] = d - begin
+                        for j, row in enumerate(four_rows(rows, entry)):
+                            bundle.rows[np.uint64(word + j)] = row
+                            count = counts[np.uint64(min(entry + j, len(counts) - 1))]
+                            bundle.counts[np.uint64(word + j)] = count * np.float32(i + j < size)
+                        _look(likes, into, bundle.counts, word, pulls, look, width)
                     columns = _shortlist(pulls, look, width)
                     store_places(mixtures.columns, d * LANES, columns)
                     store(bundle.alphas, (d - begin) * LANES, pick(tables.alpha, 0, columns))
                     store(bundle.totals, (d - begin) * LANES, pick(look, 0, columns))
                     for i in range(0, size, FOUR):
-                        _narrow(likes, _four(i, size, width), width, columns, bundle, words + i)
+                        _narrow(likes, i * width, width, columns, bundle, words + i)
                     words += (size + FOUR - 1) // FOUR * FOUR
                     if words >= _BUNDLE_WORDS or d + 1 == stop:
                         _settle(bundle, words, sweeps, mixtures.tokens, begin)
@@ -159,33 +147,23 @@ def learn(
 
 
 @inlined
-def _four(first: int, size: int, width: int) -> tuple[int, int, int, int]:
-    """Where four words' likes start. Past the document's end, its last word stands in."""
-    last = size - 1
-    return (
-        first * width,
-        min(first + 1, last) * width,
-        min(first + 2, last) * width,
-        min(first + 3, last) * width,
-    )
-
-
-@inlined
 def _look(
-    likes: Floats, four: Any, counts: Floats, at: int, pulls: Floats, look: Floats, width: int
+    likes: Floats, at: int, counts: Floats, word: int, pulls: Floats, look: Floats, width: int
 ) -> None:
     """Add what four words say, each taken by itself, but for the factor `pulls`."""
     a = b = c = d = splat(np.float32(0))
     for k in range(0, width, LANES):
         pull = load(pulls, k)
-        a = multiply_add(load(likes, four[0] + k), pull, a)
-        b = multiply_add(load(likes, four[1] + k), pull, b)
-        c = multiply_add(load(likes, four[2] + k), pull, c)
-        d = multiply_add(load(likes, four[3] + k), pull, d)
-    a, b, c, d = per_sum(counts, at, (a, b, c, d))
+        a = multiply_add(load(likes, at + k), pull, a)
+        b = multiply_add(load(likes, at + width + k), pull, b)
+        c = multiply_add(load(likes, at + 2 * width + k), pull, c)
+        d = multiply_add(load(likes, at + 3 * width + k), pull, d)
+    a, b, c, d = per_sum(counts, word, (a, b, c, d))
     for k in range(0, width, LANES):
-        one = multiply_add(load(likes, four[0] + k), a, load(likes, four[1] + k) * b)
-        other = multiply_add(load(likes, four[2] + k), c, load(likes, four[3] + k) * d)
+        one = multiply_add(load(likes, at + k), a, load(likes, at + width + k) * b)
+        other = multiply_add(
+            load(likes, at + 2 * width + k), c, load(likes, at + 3 * width + k) * d
+        )
         store(look, k, load(look, k) + (one + other))
 
 
@@ -200,18 +178,18 @@ def _shortlist(pulls: Floats, look: Floats, width: int) -> Any:
 
 
 @inlined
-def _narrow(likes: Floats, four: Any, width: int, columns: Any, bundle: _Bundle, word: int) -> None:
+def _narrow(likes: Floats, at: int, width: int, columns: Any, bundle: _Bundle, word: int) -> None:
     """Put four words into the bundle, with their likes for these columns alone."""
     a = b = c = d = zero = splat(np.float32(0))
     if width <= PERMUTED_WIDTH:
         for k in range(0, width, LANES):
-            a = pick_from(a, load(likes, four[0] + k), k, columns)
-            b = pick_from(b, load(likes, four[1] + k), k, columns)
-            c = pick_from(c, load(likes, four[2] + k), k, columns)
-            d = pick_from(d, load(likes, four[3] + k), k, columns)
+            a = pick_from(a, load(likes, at + k), k, columns)
+            b = pick_from(b, load(likes, at + width + k), k, columns)
+            c = pick_from(c, load(likes, at + 2 * width + k), k, columns)
+            d = pick_from(d, load(likes, at + 3 * width + k), k, columns)
     else:
-        a, b = pick(likes, four[0], columns), pick(likes, four[1], columns)
-        c, d = pick(likes, four[2], columns), pick(likes, four[3], columns)
+        a, b = pick(likes, at, columns), pick(likes, at + width, columns)
+        c, d = pick(likes, at + 2 * width, columns), pick(likes, at + 3 * width, columns)
     _store_four(bundle.likes, word * LANES, a, b, c, d)
     _store_four(bundle.amounts, word * LANES, zero, zero, zero, zero)
 

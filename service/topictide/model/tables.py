@@ -2,8 +2,11 @@
 
 from typing import Any, NamedTuple
 
+import numpy as np
+
 from topictide.arrays import Bytes, Doubles, Floats, Ints, Longs
 from topictide.compiled import inlined, kernel
+from topictide.model.lane_moves import FOUR
 from topictide.model.lanes import (
     LANES,
     load,
@@ -14,8 +17,6 @@ from topictide.model.lanes import (
 )
 from topictide.model.regularizers import Shape, regularize
 from topictide.model.steps import Step, like_of
-
-WORDS_AHEAD = 4
 
 
 class Schedule(NamedTuple):
@@ -52,26 +53,39 @@ class Tables(NamedTuple):
 
 
 @inlined
+def four_rows(rows: Ints, first: int) -> tuple[int, int, int, int]:
+    """Those from `first` on. Past the end, the last stands in."""
+    last = len(rows) - 1
+    return (
+        rows[np.uint64(min(first, last))],
+        rows[np.uint64(min(first + 1, last))],
+        rows[np.uint64(min(first + 2, last))],
+        rows[np.uint64(min(first + 3, last))],
+    )
+
+
+@inlined
 def gather(
     method: Step,
     tables: Tables,
     own_scale: float,
     rows: Ints,
-    start: int,
-    end: int,
+    first: int,
     likes: Floats,
     into: int,
     shape: Shape | None,
 ) -> None:
-    """Work out the likes of the words from `start` to `end`, into `likes` from `into` on."""
-    own, recent, lasting = tables.own, tables.recent, tables.lasting
+    """Work out the likes of the four words from `first` on, into `likes` from `into` on."""
+    own, recent, lasting, kinds = tables.own, tables.recent, tables.lasting, tables.kinds
     width, has_past = len(tables.alpha), tables.recent_scale > 0
     from_own = splat(own_scale)
     from_recent, from_lasting = splat(tables.recent_scale), splat(tables.lasting_scale)
-    for i in range(start, end):
-        row, ahead = rows[i] * width, rows[min(i + WORDS_AHEAD, len(rows) - 1)] * width
-        terms_at = 2 * width * tables.kinds[rows[i]]
-        for k in range(0, width, LANES):
+    these, following = four_rows(rows, first), four_rows(rows, first + FOUR)
+    for j in range(FOUR):
+        row, ahead, at = these[j] * width, following[j] * width, into + j * width
+        terms_at = 2 * width * kinds[np.uint32(these[j])]
+        k = 0
+        while k < width:
             prefetch(own, ahead + k)
             count = load(own, row + k) * from_own
             if has_past:
@@ -81,19 +95,16 @@ def gather(
                 count = multiply_add(load(lasting, row + k), from_lasting, count)
             if shape is None:
                 count = _like(method, count, tables.terms, terms_at + k, width)
-            store(likes, into + (i - start) * width + k, count)
+            store(likes, at + k, count)
+            k += LANES
     if shape is not None:
-        theirs = likes[into:]
-        regularize(
-            shape, theirs, rows[start:end], tables.kinds, tables.sizes, tables.tokens, tables.words
-        )
-        for i in range(end - start):
-            terms_at = 2 * width * tables.kinds[rows[start + i]]
+        theirs, its_rows = likes[into:], rows[first : first + FOUR]
+        regularize(shape, theirs, its_rows, kinds, tables.sizes, tables.tokens, tables.words)
+        for j in range(FOUR):
+            terms_at = 2 * width * kinds[these[j]]
             for k in range(0, width, LANES):
-                count = load(theirs, i * width + k)
-                store(
-                    theirs, i * width + k, _like(method, count, tables.terms, terms_at + k, width)
-                )
+                like = _like(method, load(theirs, j * width + k), tables.terms, terms_at + k, width)
+                store(theirs, j * width + k, like)
 
 
 @inlined
