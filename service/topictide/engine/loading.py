@@ -1,4 +1,4 @@
-"""Taking up a checkpoint's counts a few rows at a time, so that no matrix is held twice."""
+"""Taking up a checkpoint's counts with few whole matrices in memory, or none for a reader."""
 
 from collections.abc import Callable
 
@@ -10,12 +10,10 @@ from topictide.sparse_rows import pieces
 
 
 def load_learner(learner: Learner, saved: Saved) -> None:
+    """Each ledger's saved counts are let go before the next is filled, as they may be dense."""
     _load_without_counts(learner, saved)
     for name, ledger in learner.memory.ledgers.items():
-        its = saved["memory"][name]
-        rows, places, counts = its["rows"], _places(its), its.pop("counts")
-        for some in pieces(len(rows), counts.shape[1]):
-            ledger.load(its | {"rows": rows[some], "counts": counts[places[some]]})
+        ledger.load(saved["memory"].pop(name))
 
 
 def load_for_reading(learner: Learner, saved: Saved) -> Callable[[Longs], Floats]:
@@ -27,7 +25,8 @@ def load_for_reading(learner: Learner, saved: Saved) -> Callable[[Longs], Floats
     memory = learner.memory
     place_of = {name: np.full(len(learner.vocabulary), -1) for name in memory.ledgers}
     for name, places in place_of.items():
-        places[saved["memory"][name]["rows"]] = _places(saved["memory"][name])
+        rows, counts = saved["memory"][name]["rows"], saved["memory"][name]["counts"]
+        places[rows] = np.arange(len(rows)) if len(rows) == len(counts) else rows
 
     def counts_of(rows: Longs) -> Floats:
         counts = np.empty((len(rows), memory.width), np.float32)
@@ -50,9 +49,3 @@ def _load_without_counts(learner: Learner, saved: Saved) -> None:
         for name in learner.memory.ledgers
     }
     learner.load(saved | {"memory": memory | empty})
-
-
-def _places(ledger: Saved) -> Longs:
-    """Where its used rows are among its saved counts, which may hold the unused ones too."""
-    rows: Longs = ledger["rows"]
-    return np.arange(len(rows)) if len(rows) == len(ledger["counts"]) else rows
