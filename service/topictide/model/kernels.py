@@ -49,43 +49,11 @@ def _settle(
     norms: Floats,
     shape: Shape | None,
 ) -> None:
-    thinning, background = 0.0, alpha
-    if shape is not None:
-        thinning, background = shape.sparse_topics, shape.background
-    collapse(
-        len(alpha),
-        likes,
-        counts,
-        alpha,
-        sweeps,
-        tolerance,
-        totals,
-        shares,
-        norms,
-        thinning,
-        background,
-    )
-
-
-@inlined
-def collapse(
-    width: int,
-    likes: Floats,
-    counts: Floats,
-    alpha: Floats,
-    sweeps: int,
-    tolerance: float,
-    totals: Floats,
-    shares: Floats,
-    norms: Floats,
-    thinning: float,
-    background: Floats,
-) -> None:
     """A word's share goes as (the topic likes it) x (the rest of the document likes the topic)."""
-    size, zero = len(counts), splat(np.float32(0))
+    width, size, zero = len(alpha), len(counts), splat(np.float32(0))
     for sweep in range(sweeps):
-        if thinning:
-            thin_topics(totals[:width], thinning, background)
+        if shape is not None and shape.sparse_topics:
+            thin_topics(totals, shape.sparse_topics, shape.background)
         for i in range(size):
             norm, row = zero, i * width
             if sweep == 0:

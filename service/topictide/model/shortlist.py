@@ -204,7 +204,7 @@ def _store_four(target: Floats, at: int, a: Any, b: Any, c: Any, d: Any) -> None
 
 @helper
 def _settle(bundle: _Bundle, words: int, sweeps: int, tokens: Floats, begin: int) -> None:
-    """The sweeps of `kernels.collapse`. Each document's totals end up in `tokens`."""
+    """The sweeps of `Collapsed`. Each document's totals end up in `tokens`."""
     owners, _, counts, likes, amounts, alphas, totals = bundle
     now, following = 0, DOCUMENTS_PER_TASK * LANES
     for _ in range(sweeps):
