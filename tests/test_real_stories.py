@@ -66,6 +66,12 @@ def test_a_theme_planted_in_real_news_is_born_at_once(corpus, fit, size):
     assert set(birth.words[:5]) <= set(NEW_THEMES["comet"].split())
 
 
+def test_a_few_topics_do_not_take_all_text_from_many(corpus, tmp_path, new_model):
+    path = write_jsonl(tmp_path / "papers.jsonl", corpus("acl-abstracts", until="2019-01-01"))
+    shares = np.array([t.share for t in new_model(topics=1000, slice="1y").fit(path).topics()])
+    assert np.exp(-xlogy(shares, shares).sum()) > 250  # the effective number of topics
+
+
 def test_small_topics_do_not_die_out_over_many_rounds(corpus, tmp_path, new_model):
     path = write_jsonl(tmp_path / "reuters.jsonl", corpus("reuters-1987", until="1987-04-01"))
     shares = np.array([t.share for t in new_model(topics=100, slice="1d").fit(path).topics()])

@@ -51,3 +51,20 @@ def test_a_vocabulary_stays_bounded_and_a_word_keeps_its_id_for_good():
     assert len(evictions) > 10
     assert len(set(stored.values())) == len(stored)
     assert "w1" in words
+
+
+def test_words_that_differ_in_one_byte_or_in_length_stay_apart():
+    words = [
+        "a" * before + odd + "a" * after
+        for before in (0, 6, 7, 8, 15, 16, 23, 40)
+        for odd in ("", "b", "\0")
+        for after in (0, 1, 9)
+    ]
+    words = list(dict.fromkeys(words))
+    table = WordTable()
+    assert [table.add(WordList.of([word]))[0] for word in words] == list(range(len(words)))
+    assert table.find(WordList.of(words[::-1])).tolist() == list(range(len(words)))[::-1]
+    order = np.random.default_rng(0).permutation(len(words))
+    assert table.words.take(order).strings() == [words[number] for number in order]
+    shuffled = WordList.of(["pear", "apples", "apple", "zucchinis", "éclair", "Zoo"])
+    assert shuffled.take(shuffled.alphabetical_order()).strings() == sorted(shuffled.strings())

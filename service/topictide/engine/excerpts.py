@@ -54,7 +54,7 @@ class Excerpts:
     def choose(self) -> None:
         if not self._waiting:
             return
-        typical = [part.typical["key"] for part in self._learner.parts]
+        typical = [part.typical["key"] for part in self._learner.chronicle.parts]
         wanted = WordTable(
             WordList.of_digests(np.concatenate([self._learner.undecided_keys(), *typical]))
         )

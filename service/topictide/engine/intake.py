@@ -76,7 +76,7 @@ class Intake:
 
     def take(self, batch: Batch) -> None:
         began, progress, visit = time.perf_counter(), self.progress, batch.visit
-        parts = len(self.learner.parts)
+        parts = len(self.learner.chronicle.parts)
         if len(batch):
             self._learn(batch)
         if visit and visit.ends_run:
@@ -85,7 +85,7 @@ class Intake:
         progress.learning_seconds += time.perf_counter() - began
         self.pending.size += sum(
             12 * len(part.counts) + 500 * len(part.typical) + 2000
-            for part in self.learner.parts[parts:]
+            for part in self.learner.chronicle.parts[parts:]
         )
 
         for reason in batch.replayed_reasons:

@@ -6,6 +6,7 @@ import numpy as np
 
 from topictide.arrays import Floats, Longs, Saved
 from topictide.model.learner import Learner
+from topictide.model.ledger import saved_places
 from topictide.sparse_rows import pieces
 
 
@@ -25,8 +26,7 @@ def load_for_reading(learner: Learner, saved: Saved) -> Callable[[Longs], Floats
     memory = learner.memory
     place_of = {name: np.full(len(learner.vocabulary), -1) for name in memory.ledgers}
     for name, places in place_of.items():
-        rows, counts = saved["memory"][name]["rows"], saved["memory"][name]["counts"]
-        places[rows] = np.arange(len(rows)) if len(rows) == len(counts) else rows
+        places[saved["memory"][name]["rows"]] = saved_places(saved["memory"][name])
 
     def counts_of(rows: Longs) -> Floats:
         counts = np.empty((len(rows), memory.width), np.float32)

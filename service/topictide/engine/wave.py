@@ -72,7 +72,7 @@ class Wave:
         now, storing = time.time(), self.settings.store_text
         return {
             key: Excerpt(texts[key][0], now, texts[key][1] if storing else None)
-            for key in learner.parts[-1].typical["key"].tolist()
+            for key in learner.chronicle.parts[-1].typical["key"].tolist()
         }
 
     def _rows(self, learner: Learner) -> Longs:

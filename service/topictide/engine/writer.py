@@ -109,7 +109,7 @@ class Writer:
         """Store and serve a new version. If this fails, nothing is lost; try again."""
         intake, learner, folder = self.intake, self.learner, self._database.folder
         if not intake.in_file_run:  # which must not depend on when it commits
-            learner.flush()
+            learner.chronicle.flush()
         # A version that tells of events is committed, so that a crash cannot take them back.
         commit = commit or bool(learner.events)
         self._version += 1  # even if this fails, as a failed commit may have reached the disk
@@ -137,7 +137,7 @@ class Writer:
                 set_fact(connection, "forgot_in", version)
             recorder = Recorder(connection, version)
             recorder.add_words(learner.vocabulary.unsaved)
-            recorder.add_parts(learner.parts, provisional, intake.excerpts)
+            recorder.add_parts(learner.chronicle.parts, provisional, intake.excerpts)
             recorder.set_candidates(candidates)
             recorder.index_documents(indexed, intake.settings.index)
             self._record_messages(recorder, now)
@@ -160,7 +160,7 @@ class Writer:
             progress.slices,
         )
         intake.pending, intake.excerpts, self.erased = Pending(), candidates, erased
-        learner.parts, learner.events, learner.vocabulary.unsaved = [], [], {}
+        learner.chronicle.parts, learner.events, learner.vocabulary.unsaved = [], [], {}
         self.committed = committed
         if commit:
             self.holds_old_text = self._leaves_text(committed_of(kept[-1]))

@@ -7,12 +7,12 @@ learned once. Everything is triggered by counts, never by the clock, so a run ca
 
 import json
 from collections.abc import Sequence
-from itertools import pairwise
 
 import numpy as np
 
-from topictide.arrays import Array, Floats, Ints, Longs, Saved
+from topictide.arrays import Array, Bools, Floats, Ints, Longs, Saved
 from topictide.document import Visit
+from topictide.model.chronicle import Chronicle, runs
 from topictide.model.forgetting import round_tokens
 from topictide.model.kernels import Rows
 from topictide.model.lesson import Lesson, Window
@@ -21,7 +21,7 @@ from topictide.model.methods.catalogue import method_for
 from topictide.model.methods.sampling import Sampler
 from topictide.model.priors import Priors
 from topictide.model.roster import COMPARED_WORDS, Event, Roster
-from topictide.model.rows import known_rows, only_entries, span, take, weighted
+from topictide.model.rows import known_rows, only_entries, take, weighted
 from topictide.model.stories import Baseline, find_stories
 from topictide.model.tally import SlicePart, Tally
 from topictide.settings import Settings
@@ -42,14 +42,14 @@ _SAMPLED_WORDS = 256
 
 class Learner:
     def __init__(self, settings: Settings, threads: int, recall: Recall) -> None:
-        words, topics = settings.max_words, settings.topics
+        words = settings.max_words
         self.vocabulary = Vocabulary(words, recall, Modalities(settings.modality))
         self.priors = method_for(settings)
         self.memory = Memory(settings, self.vocabulary, self.priors, threads)
         self._sampler = Sampler.of(self.memory, self.vocabulary)
         self._baseline = Baseline(words)
         self.roster = Roster(self.memory, self.vocabulary, self._baseline)
-        self._tally = Tally(self.vocabulary.kinds, topics, self.memory.width)
+        self.chronicle = Chronicle(self.memory, self.roster, self.vocabulary)
         self._window = Window()
         self._found: tuple[Lesson, Rows] | None = None  # the window, until the vocabulary changes
         self._random = np.random.default_rng(settings.seed)
@@ -58,9 +58,7 @@ class Learner:
         self._holding = True  # the window holds the round's first documents
         self._replays = _REPLAYS
         self._told: Longs = np.empty(0, np.int64)  # rows whose story this round has reported
-        # Finished history, for the owner to take away.
-        self.parts: list[SlicePart] = []
-        self.events: list[Event] = []
+        self.events: list[Event] = []  # for the owner to take away
 
     def learn(self, lesson: Lesson, fronts: Longs, visit: Visit | None = None) -> None:
         """Learn documents. `fronts` gives the slice that the stream had reached at each."""
@@ -73,7 +71,7 @@ class Learner:
         self._end_passes()
         row_of = self.vocabulary.admit(lesson.counts, self._keep_rows)
         self._found = None
-        for first, last in _runs(fronts):
+        for first, last in runs(fronts):
             self.move_front(int(fronts[first]))
             while first < last:
                 room = WINDOW_DOCUMENTS - len(self._window)
@@ -101,7 +99,7 @@ class Learner:
                 self._count_words_in_use(documents)
                 self._sampler.revisit(documents)
             if lesson.facts["owed"].any():
-                self._tally_up(_by_slice(documents, lesson.facts))
+                self.chronicle.record(documents, lesson.facts)
         else:
             self._learn_directly(lesson, row_of, "revisit")
         self._refit()
@@ -143,33 +141,21 @@ class Learner:
         self._end_passes()
         if len(self._window):
             self._close_window()
-        self.flush()
-
-    def flush(self) -> None:
-        """Turn what has been tallied into a finished part."""
-        if self._tally.documents:
-            self.parts.append(self._tally.part(self.roster.ids, self.vocabulary.ids))
-            self._tally.clear()
+        self.chronicle.flush()
 
     def unfinished_parts(self) -> list[SlicePart]:
         """The rest of the history as it stands now. Asking does not change the model."""
-        if self._tally.documents:  # then no document is held
-            return [self._tally.part(self.roster.ids, self.vocabulary.ids)]
-        parts = []
-        for slice_start, documents, keys in self._owed(self._window.lesson.facts["owed"]):
-            self._tally.slice = slice_start
-            self._tally.add(self.memory.split(documents, self._tally.ledger), keys)
-            parts.append(self._tally.part(self.roster.ids, self.vocabulary.ids))
-            self._tally.clear()
-        return parts
+        if self.chronicle.tally.documents:  # then no document is held
+            return [self.chronicle.open_part()]
+        return self.chronicle.preview(*self._in_window(self._window.lesson.facts["owed"]))
 
     def undecided_keys(self) -> Longs:
         """The documents that may yet be named as typical, apart from those in `parts`."""
         facts = self._window.lesson.facts
-        return np.concatenate([facts["key"][facts["owed"]], self._tally.typical["key"]])
+        return np.concatenate([facts["key"][facts["owed"]], self.chronicle.tally.typical["key"]])
 
     def forget(self, ids: Array) -> None:
-        self._window = self._window.forget(ids)
+        self._window, self._found = self._window.forget(ids), None
 
     def stop(self, words: Sequence[str]) -> None:
         self.vocabulary.stop(
@@ -209,9 +195,7 @@ class Learner:
         if not lesson.facts["owed"].any():
             self.memory.learn(documents, self._random, reading)
             return documents
-        for slice_start, its_documents, keys in _by_slice(documents, lesson.facts):
-            tally = self._tally_for(slice_start)
-            tally.add(self.memory.learn(its_documents, self._random, reading, tally.ledger), keys)
+        self.chronicle.learn(documents, lesson.facts, self._random, reading)
         lesson.facts["owed"] = False
         return documents
 
@@ -231,23 +215,27 @@ class Learner:
         if not self._holding:
             self._refit()
 
-    def _window_rows(self, places: Longs | None = None) -> Rows:
-        """All of the window's documents, or those at some places, which must rise."""
+    def _window_rows(self) -> Rows:
         lesson = self._window.lesson
         if self._found is None or self._found[0] is not lesson:
             row_of = self.vocabulary.table.find(lesson.counts.words)
             self._found = lesson, self._rows(lesson.counts, row_of)
-        documents = self._found[1]
-        return (
-            documents if places is None or len(places) == len(lesson) else take(documents, places)
-        )
+        return self._found[1]
+
+    def _in_window(self, chosen: Bools) -> tuple[Rows, Array]:
+        """Some of the window's documents, and their facts."""
+        documents, facts = self._window_rows(), self._window.lesson.facts
+        if chosen.all():
+            return documents, facts
+        places = np.flatnonzero(chosen)
+        return take(documents, places), facts.take(places)
 
     def _news(self) -> tuple[Rows, Array]:
         """The distinct texts in the window that are not yet part of the baseline."""
-        facts = self._window.lesson.facts
-        firsts = self._window.lesson.distinct
-        firsts = firsts[firsts >= self._news_start]
-        return self._window_rows(firsts), facts.take(firsts)
+        is_news = np.zeros(len(self._window), np.bool_)
+        is_news[self._window.lesson.distinct] = True
+        is_news[: self._news_start] = False
+        return self._in_window(is_news)
 
     def _absorb_news(self) -> None:
         self._baseline.add(self._news()[0])
@@ -283,27 +271,10 @@ class Learner:
         if self.memory.hierarchy:
             self.memory.regroup(self.vocabulary.most_used(COMPARED_WORDS * self.memory.topics))
 
-    def _owed(self, chosen: Array) -> list[tuple[int, Rows, Longs]]:
-        places = np.flatnonzero(chosen)
-        if not len(places):
-            return []
-        return _by_slice(self._window_rows(places), self._window.lesson.facts.take(places))
-
     def _record(self, chosen: Array) -> None:
-        self._tally_up(self._owed(chosen))
+        self.chronicle.record(*self._in_window(chosen))
         self._window.lesson.facts["owed"][chosen] = False
-        self.flush()
-
-    def _tally_up(self, slices: list[tuple[int, Rows, Longs]]) -> None:
-        for slice_start, documents, keys in slices:
-            tally = self._tally_for(slice_start)
-            tally.add(self.memory.split(documents, tally.ledger), keys)
-
-    def _tally_for(self, slice_start: int) -> Tally:
-        if self._tally.slice != slice_start:
-            self.flush()
-            self._tally.slice = slice_start
-        return self._tally
+        self.chronicle.flush()
 
     def _look_for_stories(self) -> None:
         nothing_new = self._baseline.is_empty or len(self._window) == self._news_start
@@ -335,7 +306,7 @@ class Learner:
 
     def _keep_rows(self, rows: Longs) -> None:
         self._end_passes()
-        self.flush()
+        self.chronicle.flush()
         for ledger in self.memory.ledgers.values():
             ledger.keep(rows)
         self._baseline.keep(rows)
@@ -368,22 +339,6 @@ class Learner:
             "memory": self.memory,
             "baseline": self._baseline,
             "roster": self.roster,
-            "tally": self._tally,
+            "tally": self.chronicle.tally,
             "window": self._window,
         }
-
-
-def _runs(values: Array) -> list[tuple[int, int]]:
-    """The start and the end of each run of equal values."""
-    changes = (np.flatnonzero(values[1:] != values[:-1]) + 1).tolist()
-    return list(pairwise([0, *changes, len(values)])) if len(values) else []
-
-
-def _by_slice(documents: Rows, facts: Array) -> list[tuple[int, Rows, Longs]]:
-    if (facts["slice"][1:] < facts["slice"][:-1]).any():
-        order = np.argsort(facts["slice"], kind="stable")
-        documents, facts = take(documents, order), facts[order]
-    return [
-        (int(facts["slice"][first]), span(documents, first, last), facts["key"][first:last])
-        for first, last in _runs(facts["slice"])
-    ]

@@ -12,15 +12,21 @@ from topictide.sparse_rows import pieces
 
 _SMALLEST_SCALE = 1e-12
 _NEGLIGIBLE = np.float32(1e-12)
-_LARGE, _HUGE = 1 << 19, 1 << 22  # counts
+_LARGE = 1 << 19  # counts
+# A ledger's first counts, of the words that came first, are nearly all in use. Later ones are
+# written here and there, so huge pages would fill memory with zeros.
+_CROWDED = 1 << 25
 
 
-def blank(rows: int, width: int, dense: bool = True) -> Floats:
-    """Zeros that start on a cache line and take no memory until they are written."""
+def blank(rows: int, width: int, crowded: int | None = None) -> Floats:
+    """Zeros that start on a cache line and take no memory until they are written.
+
+    All of them get huge pages, which are faster, or else the first so many `crowded` ones.
+    """
     pages = mmap.mmap(-1, max(1, 4 * rows * width), flags=mmap.MAP_PRIVATE | mmap.MAP_ANONYMOUS)
-    if dense and hasattr(mmap, "MADV_HUGEPAGE"):
+    if hasattr(mmap, "MADV_HUGEPAGE"):
         with contextlib.suppress(OSError):  # a hint, which some kernels do not take
-            pages.madvise(mmap.MADV_HUGEPAGE)
+            pages.madvise(mmap.MADV_HUGEPAGE, 0, len(pages) if crowded is None else 4 * crowded)
     return np.frombuffer(pages, np.float32, rows * width).reshape(rows, width)
 
 
@@ -30,7 +36,7 @@ class Ledger:
     def __init__(self, kinds: Bytes, width: int) -> None:
         """`kinds` is the vocabulary's own array, which tells each row's modality."""
         words, self._kinds = len(kinds), kinds
-        self.stored = blank(words, width)
+        self.stored = blank(words, width, _CROWDED)
         self.stored_totals: Doubles = np.zeros((1, width))  # a row for each kind
         self._eights = np.zeros(words // 8 + 1, np.uint64)  # of `used`, to skip eight at a time
         self.used = self._eights.view(np.bool_)[:words]
@@ -86,8 +92,9 @@ class Ledger:
         self._empty(rows)
 
     def _empty(self, used_rows: Longs) -> None:
-        if len(used_rows) * self.stored.shape[1] > _HUGE:  # give the memory back
-            self.stored = blank(len(self.stored), self.stored.shape[1])
+        words, width = self.stored.shape
+        if used_rows.max(initial=0) * width > _CROWDED:  # give the memory back
+            self.stored = blank(words, width, _CROWDED)
         else:
             _clear(self.stored, used_rows)
         self.used[used_rows], self.stored_totals[:], self.scale = False, 0, 1.0
@@ -122,19 +129,25 @@ class Ledger:
     def save(self) -> Saved:
         rows = self.used_rows()
         end = rows.max(initial=-1) + 1
-        # Where most rows are used, the few others cost less than a copy would.
-        counts = self.stored[:end] if len(rows) > 0.7 * end else self.stored[rows]
+        is_small = len(rows) < 0.7 * end and len(rows) * self.stored.shape[1] < _CROWDED
+        counts = self.stored[rows] if is_small else self.stored[:end]  # which needs no copy
         return {"rows": rows, "counts": counts, "totals": self.stored_totals, "scale": self.scale}
 
     def load(self, saved: Saved) -> None:
         """Take up saved counts, which may have fewer topics."""
         rows, counts = saved["rows"], saved["counts"]
         width = counts.shape[1]
-        homes = rows if len(rows) == len(counts) else np.arange(len(counts))
-        for some in pieces(len(counts), width):  # they may be sparse, and large
-            self.stored[homes[some], :width] = counts[np.arange(*some.indices(len(counts)))]
+        places = saved_places(saved)
+        for some in pieces(len(rows), width):  # they may be sparse, and large
+            self.stored[rows[some], :width] = counts[places[some]]
         self.used[rows] = True
         self.stored_totals[:, :width], self.scale = saved["totals"], float(saved["scale"])
+
+
+def saved_places(ledger: Saved) -> Longs:
+    """Where its used rows are among its saved counts, which may hold the unused ones too."""
+    rows: Longs = ledger["rows"]
+    return np.arange(len(rows)) if len(rows) == len(ledger["counts"]) else rows
 
 
 def sums_by_kind(counts: Floats, kinds: Bytes, number: int) -> Doubles:

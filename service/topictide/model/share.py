@@ -97,7 +97,7 @@ def merge(
     tally.load(tally.save() | summed)
     for share in shares:
         tally.consider(share.tally["typical"])
-    learner.parts.append(tally.part(learner.roster.ids, learner.vocabulary.ids[rows]))
+    learner.chronicle.parts.append(tally.part(learner.roster.ids, learner.vocabulary.ids[rows]))
 
 
 @kernel
