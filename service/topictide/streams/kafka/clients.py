@@ -23,7 +23,7 @@ _DEFAULTS = {
     "reconnect_backoff_max_ms": 1000,
     "metrics_enabled": False,
 }
-_RECEIVED_BYTES = 4 << 20
+_RECEIVED_BYTES = 512 << 10
 _TIMEOUTS = (KafkaTimeoutError, RequestTimedOutError)
 _SECRETS = ("sasl_plain_password", "ssl_password", "proxy_url", "socks5_proxy")
 

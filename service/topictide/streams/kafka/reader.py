@@ -4,13 +4,14 @@ import contextlib
 import gc
 import sys
 import time
+from concurrent.futures import ThreadPoolExecutor
 from typing import NoReturn
 
 from kafka import TopicPartition
 from kafka.errors import LogTruncationError, OffsetOutOfRangeError
 
 from topictide.document import Document, Reject
-from topictide.engine.batch import batch_of
+from topictide.engine.batch import Batch, batch_of
 from topictide.errors import InvalidInputError
 from topictide.settings import Settings
 from topictide.streams.decoder import Decoder, RegistryUnavailableError
@@ -18,7 +19,7 @@ from topictide.streams.framing import SCHEMA_ID_HEADER
 from topictide.streams.kafka.clients import FAULTS, explain, open_admin
 from topictide.streams.kafka.fetching import open_consumer
 from topictide.streams.kafka.intake import Intake
-from topictide.streams.kafka.lane import Item, Lane
+from topictide.streams.kafka.lane import Lane
 from topictide.streams.kafka.link import Link
 from topictide.streams.kafka.merge import Pending, merge
 from topictide.streams.kafka.positions import Adjustment, Position, adjust, label
@@ -44,6 +45,7 @@ class Reader:
         self._decoder = Decoder(settings)
         self._tokenizer = Tokenizer(settings)
         self._tokenizer.count([Document("tide")])  # loads the kernels, for `gc.freeze` to cover
+        self._asker = ThreadPoolExecutor(1)
         self._from_end = settings.kafka_start == "latest" and not positions
         self._unread = all(position.get("unread") for position in positions.values())
         self._rewind_to: dict[TopicPartition, int] = {}
@@ -66,7 +68,7 @@ class Reader:
             stack.callback(survey.close)
             consumer = stack.enter_context(open_consumer(self._settings, len(survey.extents)))
             change = adjust(self._positions, survey.extents, self._from_end, self._rewind_to)
-            self._hand_on([], change)
+            self._hand_on(batch_of([], self._tokenizer), change)
             self._from_end, self._rewind_to = False, {}
             # Only Avro needs the schema's id. Put before the value, it stays with a reject too.
             header = SCHEMA_ID_HEADER if self._settings.kafka_format == "avro" else b""
@@ -92,6 +94,7 @@ class Reader:
 
     def _gather(self, survey: Survey, intake: Intake, lanes: list[Lane]) -> Pending:
         pending, due, wait = Pending(), 0.0, 0.0
+        in_backlog = not _caught_up(lanes)
         while True:
             if survey.failure:
                 raise survey.failure
@@ -100,7 +103,8 @@ class Reader:
             if not pending.items:
                 due = time.monotonic() + _FLUSH_SECONDS
             merge(lanes, pending)
-            ripe = pending.full or (pending.items and time.monotonic() >= due)
+            waited = time.monotonic() >= due or (in_backlog and _caught_up(lanes))
+            ripe = pending.full or (pending.items and waited)
             if ripe and not (self._unread and self._lacks_text(pending)):
                 intake.poll(survey.ends, 0)  # asks for more, which comes while this is tokenised
                 return pending
@@ -126,19 +130,20 @@ class Reader:
 
     def _release(self, pending: Pending, survey: Survey, lanes: list[Lane]) -> None:
         # Fetches go by name, so only this shows that the records came from the topic we know.
-        survey.confirm_layout()
+        confirmed = self._asker.submit(survey.confirm_layout)
+        batch = batch_of(pending.items, self._tokenizer)
+        confirmed.result()
         topic_ids = survey.layout.topic_ids
         moves: dict[TopicPartition, Position | None] = {
             lane.partition: {"offset": lane.taken, "topic_id": topic_ids[lane.partition]}
             for lane in lanes
             if lane.taken != self._positions[lane.partition]["offset"]
         }
-        self._hand_on(pending.items, Adjustment(moves))
+        self._hand_on(batch, Adjustment(moves))
 
-    def _hand_on(self, items: list[Item], change: Adjustment) -> None:
+    def _hand_on(self, batch: Batch, change: Adjustment) -> None:
         if not change.positions:
             return
-        batch = batch_of(items, self._tokenizer)  # first, so that a fault here moves no position
         batch.lost_offsets, batch.notices = change.lost_offsets, change.notices
         for partition, position in change.positions.items():
             if position is None:
@@ -167,6 +172,10 @@ class Reader:
     def _report_fault(self, error: Exception) -> None:
         cause = explain(error, self._settings)
         self._link.report("broker", [f"Cannot read from Kafka at {self._settings.kafka}: {cause}."])
+
+
+def _caught_up(lanes: list[Lane]) -> bool:
+    return all(lane.taken >= lane.end for lane in lanes)
 
 
 def _refused_offsets(error: Exception) -> dict[TopicPartition, int]:
