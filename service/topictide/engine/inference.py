@@ -20,6 +20,7 @@ from topictide.engine.snapshot import Snapshot
 from topictide.engine.token_topics import token_topics
 from topictide.errors import InvalidInputError
 from topictide.text.modalities import TEXT
+from topictide.text.tokenizer import Draft, Tokenizer, utf8_texts
 from topictide_client.v1 import topic_service_pb2 as pb
 
 DEFAULT_MIN_WEIGHT = 0.01
@@ -40,20 +41,8 @@ def infer(snapshot: Snapshot, topics: TopicSet, request: pb.InferRequest) -> pb.
         raise InvalidInputError("`min_weight` must be from 0 to 1.")
     predicted = {name or TEXT: topics.only(name) for name in request.predict}
     has_extras = predicted or request.token_topics or request.intervals
-    documents = [document_from(message) for message in request.documents]
     response, size = pb.InferResponse(model_version=snapshot.version), 0
-
-    def mixtures_of(some: list[Document]) -> Mixtures:
-        return topics.mixtures(snapshot.tokenizer.count(some), request.intervals)
-
-    step = min(max(len(documents) // (2 * _CORES) + 1, _FEWEST_AT_ONCE), _DOCUMENTS_AT_ONCE)
-    parts = [documents[first : first + step] for first in range(0, len(documents), step)]
-    found = (
-        in_order(mixtures_of, parts, _HELPERS, _CORES)
-        if len(parts) > 1
-        else map(mixtures_of, parts)
-    )
-    for some, mixtures in zip(parts, found, strict=True):
+    for some, mixtures in _mixtures(snapshot.tokenizer, topics, request):
         results = heaviest_topics(mixtures, request.top_n, min_weight)
         if has_extras:
             extras = _extras(snapshot, topics, request, predicted, some, mixtures.weights)
@@ -66,6 +55,27 @@ def infer(snapshot: Snapshot, topics: TopicSet, request: pb.InferRequest) -> pb.
                 size += _WEIGHT_BYTES * len(fields["weights"])
             _check_size(size)
     return response
+
+
+def _mixtures(
+    tokenizer: Tokenizer, topics: TopicSet, request: pb.InferRequest
+) -> Iterator[tuple[list[Document], Mixtures]]:
+    """In parts. This thread does what needs the GIL, while helpers run the kernels."""
+    messages, intervals = request.documents, request.intervals
+    step = min(max(len(messages) // (2 * _CORES) + 1, _FEWEST_AT_ONCE), _DOCUMENTS_AT_ONCE)
+
+    def prepare(first: int) -> tuple[list[Document], Draft]:
+        documents = list(map(document_from, messages[first : first + step]))
+        tokenizer.prepare(draft := Draft(), documents, utf8_texts(documents))
+        return documents, draft
+
+    def finish(part: tuple[list[Document], Draft]) -> tuple[list[Document], Mixtures]:
+        return part[0], topics.mixtures(tokenizer.finish(part[1]), intervals)
+
+    parts = map(prepare, range(0, len(messages), step))
+    if len(messages) <= step:
+        return map(finish, parts)
+    return in_order(finish, parts, _HELPERS, 2 * _CORES)
 
 
 def _check_size(size: int) -> None:

@@ -36,22 +36,21 @@ class RecordError(InvalidInputError):
 
 def document_from(message: topic_service_pb2.Document) -> Document:
     check_size(message.ByteSize())
-    time = None
-    if message.HasField("timestamp"):
-        time = checked_time(message.timestamp.seconds + message.timestamp.nanos / 1e9)
-    return Document(
-        text=message.text,
-        id=checked_id(message.id),
-        time=time,
-        tokens=list(message.tokens) or None,
-        language=message.language,
-        translations=dict(message.translations) or None,
-        modalities=checked_modalities(
-            {name: list(each.values) for name, each in message.modalities.items()}
-        )
-        if message.modalities
-        else None,
-    )
+    # Asking a message for a list or a map that it lacks costs as much as all the rest.
+    given = {field.name: value for field, value in message.ListFields()}
+    document = Document(given.get("text", ""), language=given.get("language", ""))
+    if "timestamp" in given:
+        document.time = checked_time(message.timestamp.seconds + message.timestamp.nanos / 1e9)
+    if "id" in given:
+        document.id = checked_id(message.id)
+    if "tokens" in given:
+        document.tokens = message.tokens[:]
+    if "translations" in given:
+        document.translations = dict(message.translations)
+    if "modalities" in given:
+        values = {name: list(each.values) for name, each in message.modalities.items()}
+        document.modalities = checked_modalities(values)
+    return document
 
 
 def message_from(document: Document) -> topic_service_pb2.Document:
