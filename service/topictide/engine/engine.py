@@ -11,6 +11,7 @@ from contextlib import ExitStack, contextmanager
 from typing import Any, Self
 
 from topictide.allocator import reuse_memory
+from topictide.cores import give_way_to_calls
 from topictide.engine.batch import Batch
 from topictide.engine.cadence import Cadence
 from topictide.engine.editor import Editor
@@ -130,6 +131,8 @@ class Engine:
     ) -> None:
         """Learn until `stop` is set or, with `until_done`, until the sources end; then commit."""
         tune_process()
+        if not until_done:
+            give_way_to_calls()
         failures: list[BaseException] = []
 
         def work(source: Source) -> None:

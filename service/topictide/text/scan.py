@@ -10,7 +10,7 @@ from topictide.arrays import Bytes, Ints, Longs
 from topictide.compiled import inlined, kernel
 from topictide.errors import InvalidInputError
 from topictide.limits import TOKEN_BYTES
-from topictide.text import masks
+from topictide.text import masks, pace
 from topictide.text.masks import BLOCK, ONE, PADDING, within
 
 PRIVATE_DIGITS = 7  # a token with this many may be a phone, card or account number
@@ -235,4 +235,5 @@ def split(source: Bytes, lengths: Longs, classes: Bytes) -> tuple[Ints, Bytes, L
             else:
                 size = _split_run(source, at, end & _UNUSUAL - 1, classes, starts, sizes, size)
         firsts[document + 1] = size
+        pace.offer_core(document + 1, pace.TEXTS)
     return starts[:size], sizes[:size], firsts

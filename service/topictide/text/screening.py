@@ -6,7 +6,7 @@ import numpy as np
 
 from topictide.arrays import Array, Bytes, Longs
 from topictide.compiled import kernel
-from topictide.text import cleaning, folding, masks, scan
+from topictide.text import cleaning, folding, masks, pace, scan
 from topictide.text.masks import BLOCK, ONE, within
 
 NOTHING, ADDRESSES, EVERYTHING = range(3)  # what cleaning a text may need
@@ -59,4 +59,5 @@ def _needs(source: Bytes, lengths: Longs, allowed: Array, unsettled: Bytes) -> B
                     found[text] = max(found[text], (cues != 0) + (cues >= _FIRST_OF_MARKUP))
             if found[text] == EVERYTHING:
                 break
+        pace.offer_core(text + 1, pace.TEXTS)
     return found

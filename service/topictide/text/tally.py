@@ -7,8 +7,10 @@ import numpy as np
 
 from topictide.arrays import Array, Bools, Bytes, Floats, Ints, Longs
 from topictide.compiled import kernel
+from topictide.text import pace
 from topictide.text.words import HASH_SEED, WordList
 
+_FIRST_ROOM = 1 << 15  # buckets, at most; they grow fourfold when a quarter are in use
 _MIX = np.uint64(0x9E3779B97F4A7C15)
 _ONE, _HALF = np.uint64(1), np.uint64(32)
 # _BLANKS[n] overwrites all but the first n of 16 bytes with 0xFF, which no token holds.
@@ -36,6 +38,8 @@ def _distinct(
     numbers = np.empty(len(starts), np.int32)
     words = token = 0
     room = 256
+    while room < min(2 * len(starts), _FIRST_ROOM):
+        room *= 2
     while token < len(starts):
         buckets, mask = np.full(room, -1, np.int32), np.uint64(room - 1)
         heads, known = _grown(heads, room // 4), _grown(known, room // 4)
@@ -73,6 +77,7 @@ def _distinct(
                 words += 1
             numbers[np.uint64(token)] = word
             token += 1
+            pace.offer_core(token, pace.TOKENS)
         room *= 4
     offsets = np.zeros(words + 1, np.int64)
     for number in range(words):

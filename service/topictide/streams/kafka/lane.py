@@ -1,6 +1,7 @@
 """One partition's records, between the broker and the merge."""
 
 import math
+import os
 import time
 from collections import deque
 from collections.abc import Callable
@@ -19,6 +20,7 @@ Decode = Callable[[bytes, str, float], Document | Reject]
 
 LOOKAHEAD = 4
 PATIENCE_SECONDS = 10.0
+_YIELD_BYTES = 64 << 10
 _OVERHEAD_BYTES = 300  # of a decoded record, so that tiny ones count too
 
 
@@ -123,6 +125,8 @@ class Lane:
             add_time(last_time)
         self._last_time = last_time
         self.decoded_bytes += total
+        if total > _YIELD_BYTES:
+            os.sched_yield()  # as in `text.pace`
         if total:
             self.opened, self.damage = rows[-1][0] + 1, None
 
