@@ -9,6 +9,7 @@ import numpy as np
 
 from topictide import limits
 from topictide.text import scan, tally
+from topictide.text.words import WordList
 
 # One letter for each class, in the order of their numbers.
 CLASS_LETTERS = ".'ldmkihcvts"
@@ -84,9 +85,11 @@ def test_counting_agrees_with_a_counter():
     rng = np.random.default_rng(0)
     tokens, firsts = rng.integers(50, size=2000, dtype=np.int32), np.arange(0, 2001, 40)
     stopped, lists = rng.random((3, 50)) < 0.3, rng.integers(3, size=50, dtype=np.int32)
-    used, indptr, indices, values = tally.count(
-        tokens, firsts, np.arange(50, dtype=np.int32), stopped, lists
+    words = WordList.of(map(str, range(50)))
+    data, offsets, indptr, indices, values = tally.count(
+        words.data, words.offsets, tokens, firsts, np.arange(50, dtype=np.int32), stopped, lists
     )
+    used = np.array(WordList(data, offsets).strings(), int)
     for document, (start, end) in enumerate(pairwise(indptr)):
         own = tokens[firsts[document] : firsts[document + 1]]
         expected = Counter(own[~stopped[lists[document], own]])

@@ -5,7 +5,7 @@ the wire. So a call is refused before its message is received, and costs no memo
 """
 
 import logging
-import threading
+import queue
 import time
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
@@ -42,13 +42,21 @@ class RefusedError(Exception):
         self.code = code
 
 
+def places(number: int) -> "queue.SimpleQueue[None]":
+    """A semaphore, to `get` from and `put` to. That of `threading` is Python, and slow."""
+    free: queue.SimpleQueue[None] = queue.SimpleQueue()
+    for _ in range(number):
+        free.put(None)
+    return free
+
+
 class Gate:
     """Admits `max_calls` unary calls and, apart from them, as many streams."""
 
     def __init__(self, access: Access, max_calls: int, registry: CollectorRegistry) -> None:
         self._access = access
         self._max_calls = max_calls
-        self._places = {kind: threading.Semaphore(max_calls) for kind in ("calls", "streams")}
+        self._places = {kind: places(max_calls) for kind in ("calls", "streams")}
         self._calls = Counter(
             "topictide_rpc_calls", "gRPC calls that ended", ["method", "code"], registry=registry
         )
@@ -93,15 +101,17 @@ class Gate:
     ) -> Iterator[None]:
         try:
             self._authorize(right, context)
-            if not self._places[kind].acquire(blocking=False):
+            try:
+                self._places[kind].get_nowait()
+            except queue.Empty:
                 raise errors.OverloadedError(
                     f"{self._max_calls} {kind} are under way, the most that --max-calls allows."
                     " Try again shortly."
-                )
+                ) from None
             try:
                 yield
             finally:
-                self._places[kind].release()
+                self._places[kind].put(None)
         except GeneratorExit:  # the caller left while a stream's response was being sent
             self._calls.labels(name, "CANCELLED").inc()
             raise

@@ -20,7 +20,7 @@ from topictide.engine.editor import Editor
 from topictide.engine.methods import EDITS, SERVICE, engine_name, right_for
 from topictide.engine.reader import Reader
 from topictide.errors import InvalidInputError, StateError
-from topictide.rpc.gate import Gate, RefusedError, check_wanted, only
+from topictide.rpc.gate import Gate, RefusedError, check_wanted, only, places
 from topictide.settings import Settings
 from topictide_client.v1 import topic_service_pb2 as pb
 
@@ -51,7 +51,7 @@ class RpcServer:
         self._reader, self._editor = reader, editor
         self._has_snapshot = editor is not None
         self._closing = threading.Event()
-        self._cores = threading.Semaphore(max(2, settings.threads or usable_cores()))
+        self._cores = places(max(2, settings.threads or usable_cores()))
         self._threads = ThreadPoolExecutor(2 * settings.max_calls + _REFUSING_THREADS, "rpc")
         self._health_threads = ThreadPoolExecutor(4, "health")
         self._health = health.HealthServicer()
@@ -136,9 +136,12 @@ class RpcServer:
     def _infer(self, request: pb.InferRequest, context: grpc.ServicerContext) -> pb.InferResponse:
         self._check_snapshot()
         # More threads than cores would only keep the GIL from the one that sheds new calls.
-        with self._cores:
+        self._cores.get()
+        try:
             check_wanted(context)
             return self._reader.infer(request)
+        finally:
+            self._cores.put(None)
 
     def _stream_infer(
         self, requests: Iterator[pb.StreamInferRequest], context: grpc.ServicerContext

@@ -47,7 +47,7 @@ def join(documents: Sequence[bytes]) -> tuple[Bytes, Longs]:
     source = np.frombuffer(bytearray(b"\n").join([b"", *documents, PADDING]), np.uint8)
     if len(source) >= 1 << 31:
         raise InvalidInputError("That is over 2 GB of text at once. Give it in parts.")
-    return source, np.fromiter(map(len, documents), np.int64, len(documents))
+    return source, np.array(list(map(len, documents)), np.int64)
 
 
 @cache

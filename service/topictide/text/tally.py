@@ -100,14 +100,20 @@ def _grown(pairs: Array, rows: int) -> Array:
 
 @kernel
 def count(
-    tokens: Ints, firsts: Longs, stop_numbers: Ints, stopped: Bools, lists: Ints
-) -> tuple[Longs, Longs, Ints, Floats]:
+    data: Bytes,
+    offsets: Longs,
+    tokens: Ints,
+    firsts: Longs,
+    stop_numbers: Ints,
+    stopped: Bools,
+    lists: Ints,
+) -> tuple[Bytes, Longs, Longs, Ints, Floats]:
     """The words that are used, and each document's counts of them, without its stop words.
 
     Word w is a stop word in document d if `stopped[lists[d], stop_numbers[w]]`.
     """
-    used = np.empty(len(stop_numbers), np.int64)
-    places = np.full(len(stop_numbers), -1, np.int32)  # in `used`
+    used, ends = np.empty(len(data), np.uint8), np.zeros(len(offsets), np.int64)
+    places = np.full(len(stop_numbers), -1, np.int32)  # among those used
     counts = np.zeros(len(stop_numbers), np.int32)  # in one document
     indptr = np.zeros(len(firsts), np.int64)
     indices = np.empty(len(tokens) + 1, np.int32)
@@ -123,8 +129,11 @@ def count(
         for entry in range(np.uint64(indptr[document]), np.uint64(size)):
             word = np.uint32(indices[entry])
             if places[word] < 0:
-                used[words], places[word] = word, words
+                start, length = offsets[word], offsets[word + 1] - offsets[word]
+                for at in range(length):
+                    used[ends[words] + at] = data[start + at]
+                ends[words + 1], places[word] = ends[words] + length, words
                 words += 1
             indices[entry], values[entry], counts[word] = places[word], counts[word], 0
         indptr[document + 1] = size
-    return used[:words], indptr, indices[:size], values[:size]
+    return used[: ends[words]], ends[: words + 1], indptr, indices[:size], values[:size]

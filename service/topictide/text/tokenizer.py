@@ -2,7 +2,7 @@
 
 import unicodedata
 from collections import defaultdict
-from collections.abc import Iterable, Sequence
+from collections.abc import Collection, Iterable, Sequence
 from dataclasses import dataclass, field
 from datetime import datetime
 from functools import cache
@@ -105,10 +105,7 @@ class Tokenizer:
         for name in self._fields:
             draft.values[name] += [self._values(document, name) for document in documents]
         unusual = _unusual(documents)
-        tags = {document.language for document in unusual.values()}
-        if all(self._modality_of(tag) == TEXT for tag in tags) and not any(
-            document.translations for document in unusual.values()
-        ):
+        if not unusual or self._are_all_text(unusual.values()):
             return self._add(draft.sources[TEXT], owners, documents, unusual, texts)
         versions: dict[str, dict[int, Document]] = defaultdict(dict)
         for d, document in zip(owners, documents, strict=True):
@@ -139,6 +136,10 @@ class Tokenizer:
         """Every token of the documents' own texts, stop words too."""
         texts = self._scannable(documents, _unusual(documents), utf8_texts(documents))
         return Spans.of(*scan.join(texts))
+
+    def _are_all_text(self, documents: Collection[Document]) -> bool:
+        modalities = set(map(self._modality_of, {document.language for document in documents}))
+        return modalities == {TEXT} and not any(document.translations for document in documents)
 
     def _modality_of(self, tag: str) -> str:
         code = language_code(tag)
@@ -193,10 +194,11 @@ class Tokenizer:
         lists = np.zeros(len(sources.texts), np.int32)  # each is _MODEL_LIST so far
         if sources.lists:
             lists[list(sources.lists)] = list(sources.lists.values())
-        used, indptr, indices, values = tally.count(
-            numbers, spans.firsts, self._stop_words.find(words), self._stopped, lists
+        stops = self._stop_words.find(words), self._stopped, lists
+        data, offsets, indptr, indices, values = tally.count(
+            words.data, words.offsets, numbers, spans.firsts, *stops
         )
-        return Counts(words.take(used), indptr, indices, values)
+        return Counts(WordList(data, offsets), indptr, indices, values)
 
     def _encode_tokens(self, tokens: list[str], spaced: bytes) -> bytes:
         together, kept = spaced.decode(), tokens
