@@ -81,7 +81,7 @@ def test_a_token_cannot_pose_as_a_value_or_a_language(new_model):
 
 @pytest.mark.parametrize("days", [1, 10], ids=["within a round", "a round each"])
 def test_a_modality_that_is_missing_for_ten_batches_survives(new_model, days):
-    model = new_model(topics=8, slice="1d", modality={"tag": 5}, regularize={"sparse-words": 0.5})
+    model = new_model(topics=4, slice="1d", modality={"tag": 5}, regularize={"sparse-words": 0.5})
     model.stream(wordy(records(800, 2)))
     model.stream([row | {"modalities": None} for row in wordy(records(5120, days, first_day=2))])
     assert_tags_go_with_texts(model)

@@ -33,7 +33,7 @@ from topictide.text.words import WordList
 
 WINDOW_DOCUMENTS = 2048
 _WINDOW_ENTRIES = 1_000_000
-_REPLAYS, _REPLAYED = 6, 5000  # of a window; in documents
+_REPLAYS, _REPLAYED = 6, 3000  # of a window; in documents
 _ENOUGH_NEWS = 200  # documents; smaller slices are searched for stories together
 _WATCHED_DOCUMENTS = 256  # of each lesson, once a round's first documents have passed
 _FIRST_MILESTONE = 8
@@ -245,18 +245,24 @@ class Learner:
         documents = self._window_rows()
         self._count_words_in_use(documents)
         is_young = not self.memory.has_past and len(documents.rows) > 0
-        replays = self._replays
-        if replays == _REPLAYS and (len(self._window) >= WINDOW_DOCUMENTS or not is_young):
-            # More documents take more steps, and so each needs fewer replays.
-            replays = max(_REPLAYS // 2, min(_REPLAYS, _REPLAYED // max(1, len(self._window))))
+        replays = self._replays_due(is_young)
         for replay in range(0 if self.priors.only_counts else replays):
             shuffled = take(documents, self._random.permutation(len(self._window)))
-            mixtures = self.memory.learn(shuffled, self._random, "replay")
+            reading: Reading = "replay" if replay or is_young else "correction"
+            mixtures = self.memory.learn(shuffled, self._random, reading)
             if is_young and replay < min(_REPLAYS, replays - 2):
                 self.roster.mend(shuffled, mixtures)
         if self._sampler:
             self._sampler.sample_window(documents, replays)
         self._refit()
+
+    def _replays_due(self, is_young: bool) -> int:
+        if self._replays > _REPLAYS:
+            return self._replays
+        if is_young:  # a full window has more documents behind it, which do the same work
+            return _REPLAYS // 2 if len(self._window) >= WINDOW_DOCUMENTS else _REPLAYS
+        # More documents take more steps, and so each needs fewer replays.
+        return max(2, min(_REPLAYS, _REPLAYED // max(1, len(self._window))))
 
     def _refit(self) -> None:
         """Bring what is derived from the counts up to date."""

@@ -30,13 +30,15 @@ _FIRST_HORIZON, _HORIZON_POWER = 1e4, 0.6
 _LONGEST_HORIZON = 4000  # tokens for each topic
 _ANCHOR = 0.04  # the lasting memory's weight in learning: a topic keeps its meaning through a lull
 _FAIR_SIZES = 4  # times the mean: a larger topic needs more evidence
+_OWN_IN_LEARNING = 2.0  # against a past, so that a round settles in fewer replays
 _PROTECTED_OPENNESS = 0.1  # so that unrelated text settles elsewhere, even while the topic is idle
 _PAST_IN_LIVE_MODEL = 0.5  # against the open round, which says more of what comes next
 
 
 # New documents add to the round's weight. A replay of its first documents, and a revisit of a
-# whole slice, only refine what it has learned.
-Reading = Literal["new", "replay", "revisit"]
+# whole slice, only refine what it has learned. A correction is a replay that forgets twice as
+# fast, as the first reading had only the past to go by.
+Reading = Literal["new", "correction", "replay", "revisit"]
 
 
 class Memory:
@@ -77,6 +79,10 @@ class Memory:
     @property
     def has_past(self) -> bool:
         return bool(self.lasting.stored_totals.any())
+
+    @property
+    def _own_weight(self) -> float:
+        return _OWN_IN_LEARNING if self.recent.stored_totals.any() else 1.0
 
     @property
     def ledgers(self) -> dict[str, Ledger]:
@@ -148,7 +154,7 @@ class Memory:
         guesses = seeded_guesses(documents, 0, self.shaping, self._vocabulary.table)
         mixtures = self._stepper.unfilled(len(documents.indptr) - 1, guesses)
         starts = step_starts(documents)
-        scales = np.full(len(starts), self.own.scale * self.round_tokens)
+        scales = np.full(len(starts), self.own.scale * self.round_tokens * self._own_weight)
         schedule = Schedule(starts, scales, np.zeros(len(starts) - 1), self.priors.sweeps)
         self._run(documents, schedule, guesses, mixtures, tally)
         return mixtures
@@ -237,14 +243,15 @@ class Memory:
                     horizon = min(horizon, _LONGEST_HORIZON * self.topics)
                 if self.priors.only_counts:
                     horizon = np.inf
-                rate = 1.0 if first else min(0.9, step_tokens / min(self.round_tokens, horizon))
+                horizon = min(horizon, self.round_tokens / (2 if reading == "correction" else 1))
+                rate = 1.0 if first else min(0.9, step_tokens / horizon)
                 self.own.scale *= 1.0 if first else 1 - rate
                 weight = rate / step_tokens / self.own.scale
             scales.append(self.own.scale * self.round_tokens)
             weights.append(weight)
             if self.own.scale < 1e-15:
                 break
-        return np.array(scales), np.array(weights)
+        return np.array(scales) * self._own_weight, np.array(weights)
 
     def _run(
         self,

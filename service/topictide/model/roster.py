@@ -17,7 +17,7 @@ from topictide.text.modalities import plain_words
 from topictide.text.vocabulary import Vocabulary
 
 _SAME_STORY, _DUPLICATE = 0.5, 0.9  # cosines, with words weighted by their rarity
-_YOUNG_DUPLICATE = 0.6
+_YOUNG_DUPLICATE, _SPLINTER_SIZE = 0.6, 0.2  # the size is against the mean
 _EVENT_WORDS, _SIGNATURE_WORDS = 10, 40
 COMPARED_WORDS = 60  # for each topic
 _REMEMBERED_TOPICS = 2000
@@ -144,7 +144,10 @@ class Roster:
         rarity = np.log((len(mixtures.tokens) + 2) / (frequency + 1)).astype(np.float32)
         likeness = Likeness([(own, memory.round_tokens)], memory.topics, rows, rarity.take)
         sizes = own.totals[: memory.topics]
-        if twins := _twins(likeness, sizes, ~memory.protected, _YOUNG_DUPLICATE):
+        # A splinter of another topic has too few words to be much like it.
+        is_splinter = ~memory.protected & (sizes < _SPLINTER_SIZE * sizes.mean())
+        twins = _twins(likeness, sizes, ~memory.protected, _YOUNG_DUPLICATE)
+        if twins := twins or _twins(likeness, sizes, is_splinter, _YOUNG_DUPLICATE / 2):
             column, twin = twins
             sizes[[column, twin]] = sizes[memory.shaping.background] = 0
             document = mixtures.fullest_of(int(sizes.argmax()))
