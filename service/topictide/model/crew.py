@@ -12,8 +12,9 @@ from topictide.model.steps import helper
 NEXT_TASK, TASKS_DONE = 0, 16  # places in the threads' counters, on separate cache lines
 DOCUMENTS_PER_TASK = 8
 _SPINS_BEFORE_YIELDING = 2000
-_SHARED_WORK = 2e6  # below which waking a second thread only costs time
+_SHARED_WORK = 4e6  # below which waking a second thread only costs time
 _RUNS_BETWEEN_TRIALS = 24
+_RISE = 1.15  # at most, from one run to the next
 _CLEARLY = 1.2  # so much faster must one thread be, or a busy moment would keep the others idle
 
 
@@ -35,13 +36,15 @@ class Crew:
         if work < _SHARED_WORK:
             return job(1)
         self._runs += 1
-        choose = min if self._runs % _RUNS_BETWEEN_TRIALS else max
+        is_trial = not self._runs % _RUNS_BETWEEN_TRIALS
+        choose = max if is_trial else min
         threads, began = choose(self._costs, key=self._costs.__getitem__), time.perf_counter()
         for _ in range(threads - 1):
             self._helpers.submit(job, threads)
         job(threads)
-        cost = (time.perf_counter() - began) / work
-        self._costs[threads] = cost * (_CLEARLY if threads == 1 else 1)
+        cost = (time.perf_counter() - began) / work * (_CLEARLY if threads == 1 else 1)
+        # One slow run, as when memory is first touched, must not decide the next dozens.
+        self._costs[threads] = cost if is_trial else min(cost, self._costs[threads] * _RISE or cost)
         return None
 
     def close(self) -> None:

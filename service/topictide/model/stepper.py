@@ -16,7 +16,8 @@ from topictide.model.tables import Schedule, Tables, set_terms
 
 _STEP_DOCUMENTS, _STEP_ENTRIES = 128, 16_384
 _MOST_ENTRIES = _STEP_ENTRIES + MOST_WORDS
-_SWEEPS_FOR_MEMORY = 4  # reading and writing a word's rows costs about as much as so many sweeps
+# Reading and writing a word's rows costs about as much as so many sweeps.
+_SWEEPS_FOR_MEMORY, _SHORT_SWEEPS_FOR_MEMORY = 4, 24
 
 
 def step_starts(documents: Rows) -> Longs:
@@ -80,5 +81,6 @@ class Stepper:
                     step, counters, parts, *given, mixtures.tokens, *scratch, tallied, shape
                 )
 
-        work = len(documents.rows) * self._width * (schedule.sweeps + _SWEEPS_FOR_MEMORY)
+        memory = _SHORT_SWEEPS_FOR_MEMORY if self.shortlists else _SWEEPS_FOR_MEMORY
+        work = len(documents.rows) * self._width * (schedule.sweeps + memory)
         self._crew.run(job, work)
