@@ -122,16 +122,17 @@ def _likeliest(
 def heaviest_topics(mixtures: Mixtures, top_n: int, min_weight: float) -> Iterator[dict[str, Any]]:
     """For each document, the fields of a Mixture message."""
     weights = mixtures.weights
-    found = _heaviest(weights, mixtures.topic_ids, top_n or weights.shape[1], float(min_weight))
-    places = found[0]
-    topic_ids, kept_weights, ends, others = (each.tolist() for each in found[1:])
+    places, ids, kept, ends, rest = _heaviest(
+        weights, mixtures.topic_ids, top_n or weights.shape[1], float(min_weight)
+    )
+    topic_ids, kept_weights, others = ids.tolist(), kept.tolist(), rest.tolist()
     known, unknown = mixtures.known_tokens.tolist(), mixtures.unknown_tokens.tolist()
-    bounds = [
-        (name, each.take(places).tolist())
-        for name, each in (("lows", mixtures.lows), ("highs", mixtures.highs))
-        if each is not None
-    ]
-    for d, (start, end) in enumerate(zip([0, *ends], ends, strict=False)):
+    bounds = {}
+    if mixtures.lows is not None and mixtures.highs is not None:
+        bounds["lows"] = mixtures.lows.take(places).tolist()
+        bounds["highs"] = mixtures.highs.take(places).tolist()
+    start = 0
+    for d, end in enumerate(ends.tolist()):
         fields = {
             "topic_ids": topic_ids[start:end],
             "weights": kept_weights[start:end],
@@ -139,8 +140,9 @@ def heaviest_topics(mixtures: Mixtures, top_n: int, min_weight: float) -> Iterat
             "known_tokens": known[d],
             "unknown_tokens": unknown[d],
         }
-        for name, values in bounds:
+        for name, values in bounds.items():
             fields[name] = values[start:end]
+        start = end
         yield fields
 
 

@@ -27,19 +27,34 @@ def _splat(builder: Any, value: Any) -> Any:
     return builder.shuffle_vector(first, first, ir.Constant(ir.VectorType(lane, BLOCK), None))
 
 
+def _load(context: Any, builder: Any, signature: Any, arguments: Any, kind: Any) -> Any:
+    """From the array and the place that are the first two arguments."""
+    data = context.make_array(signature.args[0])(context, builder, arguments[0]).data
+    place = builder.bitcast(builder.gep(data, [arguments[1]]), kind.as_pointer())
+    return builder.load(place, align=1)
+
+
 @_instruction
 def within(_: Any, source: Any, at: Any, least: Any, most: Any) -> Any:
     """Which bytes from `at` on are from `least` to `most`."""
 
     def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
-        data = context.make_array(source)(context, builder, arguments[0]).data
-        place = builder.bitcast(builder.gep(data, [arguments[1]]), _BYTES.as_pointer())
         low, high = (_splat(builder, each) for each in arguments[2:])
-        above = builder.sub(builder.load(place, align=1), low)
+        above = builder.sub(_load(context, builder, signature, arguments, _BYTES), low)
         inside = builder.icmp_unsigned("<=", above, builder.sub(high, low))
         return builder.bitcast(inside, ir.IntType(BLOCK))
 
     return types.uint64(source, types.int64, types.int64, types.int64), generate
+
+
+@_instruction
+def octet(_: Any, source: Any, at: Any) -> Any:
+    """Eight bytes from `at` on, as one number."""
+
+    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        return _load(context, builder, signature, arguments, ir.IntType(64))
+
+    return types.uint64(source, types.int64), generate
 
 
 @_instruction

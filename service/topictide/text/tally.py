@@ -8,6 +8,7 @@ import numpy as np
 from topictide.arrays import Array, Bools, Bytes, Floats, Ints, Longs
 from topictide.compiled import kernel
 from topictide.text import pace
+from topictide.text.masks import octet
 from topictide.text.words import HASH_SEED, WordList
 
 _FIRST_ROOM = 1 << 15  # buckets, at most; they grow fourfold when a quarter are in use
@@ -22,14 +23,13 @@ def distinct(source: Bytes, starts: Ints, sizes: Bytes) -> tuple[WordList, Ints]
 
     Tokens are read 16 bytes at a time, so `source` must be padded.
     """
-    octets = np.ndarray(len(source) - 7, np.uint64, source, strides=(1,))  # from every byte
-    data, offsets, numbers = _distinct(source, octets, starts, sizes, HASH_SEED)
+    data, offsets, numbers = _distinct(source, starts, sizes, HASH_SEED)
     return WordList(data, offsets), numbers
 
 
 @kernel
 def _distinct(
-    source: Bytes, octets: Array, starts: Ints, sizes: Bytes, seed: np.uint64
+    source: Bytes, starts: Ints, sizes: Bytes, seed: np.uint64
 ) -> tuple[Bytes, Longs, Ints]:
     # A word's first 16 bytes are two integers. Most words are then hashed and compared without
     # a loop over their bytes, whose mispredicted end costs more than all the rest.
@@ -50,8 +50,8 @@ def _distinct(
             buckets[bucket] = earlier
         while token < len(starts) and 4 * words < room:
             start, size = starts[np.uint64(token)], int(np.int64(sizes[np.uint64(token)]))
-            low = octets[np.uint64(start)] | _BLANKS[np.uint64(min(size, 16)), 0]
-            high = octets[np.uint64(start + 8)] | _BLANKS[np.uint64(min(size, 16)), 1]
+            low = octet(source, start) | _BLANKS[np.uint64(min(size, 16)), 0]
+            high = octet(source, start + 8) | _BLANKS[np.uint64(min(size, 16)), 1]
             digest = (low ^ seed) * _MIX
             digest = (digest ^ digest >> _HALF) * _MIX ^ high
             for at in range(16, size):

@@ -6,6 +6,7 @@ from collections.abc import Collection, Iterable, Sequence
 from dataclasses import dataclass, field
 from datetime import datetime
 from functools import cache
+from itertools import compress
 from typing import NamedTuple
 from zoneinfo import ZoneInfo
 
@@ -173,9 +174,9 @@ class Tokenizer:
     def _scannable(
         self, documents: Sequence[Document], unusual: dict[int, Document], texts: list[bytes]
     ) -> list[bytes]:
-        needs, texts = screening.needs(*scan.join(texts)), list(texts)
-        suspects = range(len(texts)) if self._is_turkish else needs.nonzero()[0].tolist()
-        for d in {*suspects, *unusual}:
+        needs, texts = screening.needs(*scan.join(texts)).tolist(), list(texts)
+        every = range(len(texts))
+        for d in every if self._is_turkish else {*compress(every, needs), *unusual}:
             document = documents[d]
             if document.tokens is not None:
                 texts[d] = self._encode_tokens(document.tokens, texts[d])
