@@ -10,7 +10,7 @@ from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import ExitStack, contextmanager
 from typing import Any, Self
 
-from topictide.allocator import reuse_memory
+from topictide.allocator import release_memory, reuse_memory
 from topictide.cores import give_way_to_calls
 from topictide.engine.batch import Batch
 from topictide.engine.cadence import Cadence
@@ -170,6 +170,7 @@ class Engine:
                     with self.writer() as writer:
                         cadence.changed |= writer.intake.close_if_quiet()
                 if cadence.is_due(idle and not finishing):
+                    release_memory()  # or a version's large arrays would come on top of it
                     self._insist(lambda _: cadence.publish(), stop, until_done)
                 if time.monotonic() - expired_at > expiry_seconds:
                     self._insist(Writer.expire_text, stop, until_done)

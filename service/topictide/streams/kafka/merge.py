@@ -8,7 +8,7 @@ from dataclasses import dataclass, field
 from topictide.streams.kafka.lane import Item, Lane
 
 BATCH_RECORDS = 4096
-BATCH_BYTES = 4 << 20
+BATCH_BYTES = 6 << 20
 HELD_BYTES = 64 << 20
 
 

@@ -132,6 +132,7 @@ class Reader:
         # Fetches go by name, so only this shows that the records came from the topic we know.
         confirmed = self._asker.submit(survey.confirm_layout)
         batch = batch_of(pending.items, self._tokenizer)
+        pending.items.clear()  # now, as kafka-python's reference cycles may hold on to it
         confirmed.result()
         topic_ids = survey.layout.topic_ids
         moves: dict[TopicPartition, Position | None] = {
