@@ -35,14 +35,15 @@ class Prose:
 
     def sample(self, batch: Batch, kept: Longs, lesson: Lesson) -> list[str]:
         """Take some distinct texts, which `count_phrases` wants once their words are known."""
+        tried = kept[np.argpartition(lesson.facts["content"], min(_TRIED, len(kept)) - 1)[:_TRIED]]
+        if not any(batch.prose[d] for d in tried.tolist()):  # tokens, so the rest need not be read
+            return []
         size = max(_ALL_AT_FIRST - self._sampled, _LEAST_OF_A_BATCH, len(lesson) // _ONE_IN)
         chosen = lesson.distinct
         if len(chosen) > size:  # by their digests, so that their order has no say
             digests = lesson.facts["content"][chosen]
             chosen = chosen[digests <= np.partition(digests, size - 1)[size - 1]]
-        texts = [batch.prose[d] for d in kept[chosen[:_TRIED]].tolist()]
-        if any(texts):  # or it is a batch of tokens, and the rest need not be read
-            texts += [batch.prose[d] for d in kept[chosen[_TRIED:]].tolist()]
+        texts = [batch.prose[d] for d in kept[chosen].tolist()]
         chosen, texts = chosen[np.flatnonzero(list(map(bool, texts)))], list(filter(None, texts))
         self._sampled += len(texts)
         if texts:

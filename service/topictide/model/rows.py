@@ -97,15 +97,18 @@ def _map(
     rows, counts = np.empty(len(indices), np.int32), np.empty(len(indices), np.float32)
     indptr[0] = end = 0
     for d in range(len(indptr) - 1):
-        tokens = np.float32(0)
+        start, at_most = end, np.float32(0)
         for i in range(np.uint64(starts[d]), np.uint64(starts[d + 1])):
             row, count = row_of[np.uint32(indices[i])], min(values[i], most_repeats)
             rows[np.uint64(end)], counts[np.uint64(end)] = row, count
-            is_kept = (row >= 0) & (end - indptr[d] < MOST_WORDS)
-            tokens += count if is_kept else np.float32(0)
-            end += is_kept
-        if tokens > most_tokens:
-            for i in range(indptr[d], end):
+            at_most += count
+            end += row >= 0  # no branch, as it could not be predicted
+        end = min(end, start + MOST_WORDS)
+        if at_most > most_tokens:
+            tokens = np.float32(0)
+            for i in range(start, end):
+                tokens += counts[i]
+            for i in range(start, end if tokens > most_tokens else start):
                 counts[i] *= most_tokens / tokens
         indptr[d + 1] = end
     return indptr, rows[:end], counts[:end]
