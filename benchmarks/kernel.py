@@ -4,7 +4,8 @@ import signal
 import time
 import timeit
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
+from functools import partial
 from pathlib import Path
 from types import FrameType
 from typing import Any
@@ -20,28 +21,35 @@ from benchmarks.splits import abstracts, write_records
 from topictide.engine.intake import Intake
 from topictide.model import kernels, shortlist
 from topictide.model.lanes import LANES, lane_sum, load, multiply_add, padded, splat
+from topictide.model.learner import Learner
 from topictide.model.tables import Schedule
+from topictide.settings import Settings
 
 _TOPICS, _MULTIPLICATIONS, _CHAINS = 100, 3, 10
 _KERNEL, _LEAST_SHARE = "The learning kernel", 0.015
 _LIMIT = """The limit: a sweep multiplies three times for each word and topic (to take the word's
 own share out of the document, to weigh the rest by the topic's like, and to add the new share). A
 loop of independent multiply-adds, all in registers, gives the time of one on 16 floats. The limit
-is three of those for each of the 7 vectors that hold 100 topics, with memory and all else free."""
+is three of those for a shortlist, or for each of the 7 vectors that hold 100 topics, with memory
+and all else free."""
 
 
 def kernel(folder: Path, seeds: range) -> Iterator[Figure | str]:
     """One pass over the tokenised abstracts, 100 topics, one thread. A word is a distinct word of
     a document."""
     path = write_records(folder / "tokens.jsonl", abstracts().tokenised())
-    limit = [_multiply_add_ns() * _MULTIPLICATIONS * padded(_TOPICS) / LANES for _ in seeds]
-    alone = [_sweep_ns() for _ in seeds]
+    short_limit = [_multiply_add_ns() * _MULTIPLICATIONS for _ in seeds]
+    limit = [each * padded(_TOPICS) / LANES for each in short_limit]
+    short, alone = ([_sweep_ns(run) for _ in seeds] for run in (_learning(), _inference()))
     rounds = [runs.apart(_profile, path, seed) for seed in seeds]
     in_fit = [1e9 * spent[_KERNEL] / sweeps for spent, sweeps in rounds]
-    yield Figure("The processor's limit, ns a word and sweep", limit)
-    yield Figure("A sweep over all topics, as in Infer, with the document in the cache, ns", alone)
+    yield Figure("A sweep on a shortlist, as in learning, ns a word", short)
+    yield Figure("… the processor's limit", short_limit)
+    yield Figure("… times the limit", ratios(short, short_limit))
+    yield Figure("A sweep over all topics, as in Infer, ns a word", alone)
+    yield Figure("… the processor's limit", limit)
     yield Figure("… times the limit", ratios(alone, limit))
-    yield Figure("In `fit`: on a shortlist, with the first look and the update, ns", in_fit)
+    yield Figure("The whole kernel in `fit`, ns a word and sweep", in_fit)
     words = abstracts().train.nnz
     yield Figure("Sweeps of a word in the pass, with replays", [n / words for _, n in rounds])
     yield _LIMIT
@@ -74,21 +82,39 @@ def _chains(values: np.ndarray, rounds: int) -> float:
     return lane_sum(a + b + c + d + e + f + g + h + i + j)
 
 
-def _sweep_ns(few: int = 5, many: int = 25) -> float:
+def _sweep_ns(run: Callable[[int], object], few: int = 5, many: int = 25) -> float:
     """From the difference between two numbers of sweeps, which leaves out reading the model."""
-    counts, width = abstracts().train[:2000], padded(_TOPICS)
-    rows = kernels.Rows(counts.indptr.astype(np.int64), counts.indices, np.float32(counts.data))
-    likes = np.random.default_rng(0).uniform(1e-5, 1e-3, (counts.shape[1], width)).astype("f4")
+    least, most = (min(timeit.repeat(partial(run, n), number=1, repeat=10)) for n in (few, many))
+    return 1e9 * (most - least) / (many - few) / len(_documents().rows)
+
+
+def _documents() -> kernels.Rows:
+    counts = abstracts().train[:2000]
+    return kernels.Rows(counts.indptr.astype(np.int64), counts.indices, np.float32(counts.data))
+
+
+def _learning() -> Callable[[int], object]:
+    memory, documents = Learner(Settings(topics=_TOPICS), 1, lambda _: {}).memory, _documents()
+    memory.words_in_use[0] = len(abstracts().words)
+
+    def learn(sweeps: int) -> object:
+        memory.priors.sweeps = sweeps
+        return memory.learn(documents, np.random.default_rng(0), "replay")
+
+    return learn
+
+
+def _inference() -> Callable[[int], object]:
+    documents, width = _documents(), padded(_TOPICS)
+    shape = len(abstracts().words), width
+    likes = np.random.default_rng(0).uniform(1e-5, 1e-3, shape).astype(np.float32)
     alpha = np.full(width, 0.1, np.float32)
 
-    def seconds_of(sweeps: int) -> float:
-        def infer() -> None:
-            totals = np.zeros((counts.shape[0], width), np.float32)
-            kernels.infer(kernels.Collapsed(), rows, likes, alpha, sweeps, 0.0, totals, None)
+    def infer(sweeps: int) -> None:
+        totals = np.zeros((len(documents.indptr) - 1, width), np.float32)
+        kernels.infer(kernels.Collapsed(), documents, likes, alpha, sweeps, 0.0, totals, None)
 
-        return min(timeit.repeat(infer, number=1, repeat=10))
-
-    return 1e9 * (seconds_of(many) - seconds_of(few)) / (many - few) / counts.nnz
+    return infer
 
 
 def _profile(path: Path, seed: int) -> tuple[Counter[str], int]:
