@@ -38,6 +38,7 @@ def described(batch):
 def test_a_record_comes_back_the_same_however_the_records_were_grouped(tmp_path, monkeypatch):
     monkeypatch.setattr(spooling, "_GROUP_BYTES", 100)
     monkeypatch.setattr(spooling, "_CHUNK_RECORDS", 20)
+    monkeypatch.setattr(spooling, "_HELD_BYTES", 600)
     given, tokenizer = list(records(700)), Tokenizer(Settings())
     spool = Spool(tmp_path, tokenizer)
     entries = spool.add(given)

@@ -36,6 +36,7 @@ _CHUNK_RECORDS, _CHUNK_BYTES = 4096, 3 << 20
 _GROUP_BYTES = 128 << 10  # records are dealt with and dropped while they are still in the cache
 
 _PAIR_BYTES = 8  # a word's number, and its count
+_HELD_BYTES = 64 << 20  # the first counts stay in memory, which spares a system call a document
 ENTRY = np.dtype(
     [
         ("offset", np.int64),
@@ -102,6 +103,7 @@ class Spool:
         for file in (self._records, self._counts):
             weakref.finalize(self, file.close)
         self._tokenizer, self._words = tokenizer, WordTable()
+        self._held, self._held_size = np.empty(_HELD_BYTES // 4, np.int32), 0
         self._parking = threading.Lock()
         self._places: Ints = np.empty(0, np.int32)
 
@@ -123,7 +125,7 @@ class Spool:
         pairs = _paired(numbers, counts.indices, counts.values.view(np.int32))
         data = b"".join(chunk.data)
         with self._parking:
-            start, counts_start = _append(self._records, data), _append(self._counts, pairs)
+            start, counts_start = _append(self._records, data), self._keep(pairs)
         entries, sizes = np.zeros(len(chunk.digests), ENTRY), np.array(chunk.sizes)
         entries["offset"] = start + (sizes.cumsum() - sizes)[::2]
         entries["size"], entries["origin_size"] = sizes[::2], sizes[1::2]
@@ -134,6 +136,14 @@ class Spool:
         entries["counts_offset"][accepted] = counts_start + counts.indptr[:-1] * _PAIR_BYTES
         entries["words"][accepted] = np.diff(counts.indptr)
         return entries
+
+    def _keep(self, pairs: Ints) -> int:
+        """Say where they start, in bytes, as if the file followed what is held."""
+        start, end = self._held_size, self._held_size + len(pairs)
+        if end > len(self._held):
+            return self._held.nbytes + _append(self._counts, pairs)
+        self._held[start:end], self._held_size = pairs, end
+        return start * pairs.itemsize
 
     def record(self, entry: Any) -> Document | Reject:
         offset, size, origin_size, _, rejected, *_ = entry.item()
@@ -149,8 +159,8 @@ class Spool:
         """These documents, just as `make_batch` would give them."""
         indptr = np.append(0, np.cumsum(entries["words"], dtype=np.int64))
         indices, values = np.empty(indptr[-1], np.int32), np.empty(indptr[-1], np.float32)
-        offsets = entries["counts_offset"].copy()
-        if not _read_pairs(self._counts.fileno(), offsets, indptr, indices, values.view(np.int32)):
+        where = self._held, self._counts.fileno(), entries["counts_offset"].copy()
+        if not _read_pairs(*where, indptr, indices, values.view(np.int32)):
             raise OSError(errno.EIO, os.strerror(errno.EIO))
         words = self._words.words.take(renumber_words(indices, self._places))
         starts, sizes, origin_sizes = (
@@ -208,16 +218,21 @@ def _paired(numbers: Ints, indices: Ints, counts: Ints) -> Ints:
 
 
 @kernel
-def _read_pairs(descriptor: int, offsets: Longs, indptr: Longs, words: Ints, counts: Ints) -> bool:
+def _read_pairs(
+    held: Ints, descriptor: int, offsets: Longs, indptr: Longs, words: Ints, counts: Ints
+) -> bool:
     """Read without the GIL, which a call for each document would keep taking from the learner."""
     pairs = np.empty(2 * len(words), np.int32)  # only the start of it is used
     for d in range(len(offsets)):
-        its_words, its_counts = words[indptr[d] : indptr[d + 1]], counts[indptr[d] : indptr[d + 1]]
-        size = len(its_words) * _PAIR_BYTES
-        if _pread(descriptor, pairs.ctypes.data, size, offsets[d]) != size:
-            return False
-        for entry in range(len(its_words)):
-            its_words[entry], its_counts[entry] = pairs[2 * entry], pairs[2 * entry + 1]
+        first, size = np.uint64(indptr[d]), (indptr[d + 1] - indptr[d]) * _PAIR_BYTES
+        source, start, in_file = held, np.uint64(offsets[d] // 4), offsets[d] - 4 * len(held)
+        if in_file >= 0:
+            source, start = pairs, np.uint64(0)
+            if _pread(descriptor, pairs.ctypes.data, size, in_file) != size:
+                return False
+        for entry in range(np.uint64(size // _PAIR_BYTES)):
+            at = start + entry + entry
+            words[first + entry], counts[first + entry] = source[at], source[at + np.uint64(1)]
     return True
 
 
