@@ -56,6 +56,18 @@ def test_inference_matches_the_reference(topics):
         assert totals[d] == pytest.approx(widened(expected.sum(axis=0)), abs=1e-3)
 
 
+@pytest.mark.parametrize(("words", "heaviest"), [(3, 1), (15, 1), (120, 1), (120, 150)])
+def test_inference_to_a_tolerance_ends_where_the_reference_does(words, heaviest):
+    rng = np.random.default_rng(words)
+    likes, alpha = rng.dirichlet(np.full(words, 0.5), 20).T + 1e-4, np.full(20, 0.5)
+    counts = np.append(heaviest, rng.integers(1, 4, words - 1)).astype(np.float32)
+    documents = Rows(np.array([0, words]), np.arange(words, dtype=np.int32), counts)
+    model, totals = np.ascontiguousarray(widened(likes)), np.zeros((1, 32), np.float32)
+    kernels.infer(Collapsed(), documents, model, widened(alpha), 500, 1e-5, totals, None)
+    expected = slow_shares(likes, counts, alpha, 2000).sum(axis=0)
+    assert totals[0] == pytest.approx(widened(expected), abs=1e-3 * float(counts.sum()))
+
+
 @pytest.mark.parametrize(("topics", "parts", "modalities"), [(3, 1, 1), (20, 2, 1), (33, 5, 3)])
 def test_learning_matches_the_reference(topics, parts, modalities):
     rng = np.random.default_rng(topics)

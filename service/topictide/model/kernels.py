@@ -22,6 +22,8 @@ from topictide.model.lanes import (
 from topictide.model.regularizers import Shape, thin_topics
 from topictide.model.steps import Step, settle, settles
 
+_LEAD, _LONG_DOCUMENT = 0.6, 64  # of the last sweep's move; in distinct words
+
 
 class Rows(NamedTuple):
     """Documents as sparse counts over the model's rows."""
@@ -51,9 +53,16 @@ def _settle(
 ) -> None:
     """A word's share goes as (the topic likes it) x (the rest of the document likes the topic)."""
     width, size, zero = len(alpha), len(counts), splat(np.float32(0))
+    # The totals creep toward their end, so each sweep starts a little further along. That ends if
+    # they swing, as one word's own share makes them do in a short document.
+    lead = _LEAD * min(1.0, size / _LONG_DOCUMENT) if tolerance else 0.0
+    moves, last_moved = aligned(width), np.inf
     for sweep in range(sweeps):
         if shape is not None and shape.sparse_topics:
             thin_topics(totals, shape.sparse_topics, shape.background)
+        elif sweep > 1:
+            for k in range(0, width, LANES):
+                store(totals, k, multiply_add(load(moves, k), splat(lead), load(totals, k)))
         for i in range(size):
             norm, row = zero, i * width
             if sweep == 0:
@@ -81,10 +90,12 @@ def _settle(
             if size % 2:
                 i = size - 1
                 even = multiply_add(load(shares, i * width + k), splat(norms[i] * counts[i]), even)
-            moved = moved + larger(even + odd - load(totals, k), zero)
+            store(moves, k, even + odd - load(totals, k))
+            moved = moved + larger(load(moves, k), zero)
             store(totals, k, even + odd)
         if lane_sum(moved) < tolerance:
             break
+        lead, last_moved = lead * (lane_sum(moved) < last_moved), lane_sum(moved)
 
 
 @inlined

@@ -12,7 +12,7 @@ from topictide.sparse_rows import pieces
 
 _SMALLEST_SCALE = 1e-12
 _NEGLIGIBLE = np.float32(1e-12)
-_LARGE = 1 << 19  # counts
+_LARGE, _HUGE = 1 << 19, 1 << 22  # counts
 # A ledger's first counts, of the words that came first, are nearly all in use. Later ones are
 # written here and there, so huge pages would fill memory with zeros.
 _CROWDED = 1 << 25
@@ -93,7 +93,8 @@ class Ledger:
 
     def _empty(self, used_rows: Longs) -> None:
         words, width = self.stored.shape
-        if used_rows.max(initial=0) * width > _CROWDED:  # give the memory back
+        if len(used_rows) * width > _HUGE or used_rows.max(initial=0) * width > _CROWDED:
+            # Give the memory back.
             self.stored = blank(words, width, _CROWDED)
         else:
             _clear(self.stored, used_rows)
