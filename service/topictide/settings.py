@@ -34,7 +34,7 @@ Method = Literal[
 Regularizer = Literal["decorrelate", "sparse-words", "sparse-topics", "smooth"]
 Strength = Annotated[float, Field(ge=0, le=1)]
 _ModalityName = Annotated[str, Field(pattern=r"^[^\x00-\x1f]{1,64}$")]
-_Weights = dict[_ModalityName, Annotated[float, Field(gt=0, le=1000)]]
+_Weights = dict[_ModalityName, Annotated[float, Field(ge=0.001, le=1000)]]
 _Seeds = dict[Annotated[str, Field(max_length=200)], Annotated[Names, Field(min_length=1)]]
 _Levels = list[Annotated[int, Field(ge=1)]]
 
