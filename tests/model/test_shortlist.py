@@ -11,6 +11,8 @@ from llvmlite.binding import get_host_cpu_features
 
 from tests.model.test_kernels import WORDS, random_documents, slow_shares, widened
 from topictide.model import shortlist
+from topictide.model.crew import DOCUMENTS_PER_TASK
+from topictide.model.kernels import Rows
 from topictide.model.lanes import LANES, padded
 from topictide.model.mixtures import Mixtures
 from topictide.model.tables import Schedule, Tables, set_terms
@@ -20,7 +22,7 @@ DOCUMENTS, BETA, SWEEPS = 45, 0.08, 5
 
 
 def one_step(documents, counts, alpha, seed):
-    """Each document's tokens per topic, the tally, and the tables after the step."""
+    """Each document's tokens per topic, the tally, the tables after the step, and its entries."""
     topics = len(alpha)
     width, sums = padded(topics), counts.sum(axis=0, keepdims=True)
     tables = Tables(
@@ -38,7 +40,7 @@ def one_step(documents, counts, alpha, seed):
     given = np.zeros(32, np.int64), documents, schedule, tables, tally[:0]
     shortlist.learn(*given, mixtures, entries, tally, None, seed)
     totals = mixtures.last(DOCUMENTS, width)
-    return totals, tally, tables
+    return totals, tally, tables, entries
 
 
 @pytest.mark.parametrize("topics", [1, 5, 16, 37, 200, 300])
@@ -60,18 +62,18 @@ def test_a_step_matches_the_reference_on_average(topics):
         expected_tally[np.ix_(rows, listed)] += shares
 
     steps = [one_step(documents, counts, alpha, 1000 * seed) for seed in range(200)]
-    totals, tally, tables = steps[0]
+    totals, tally, tables, _ = steps[0]
     assert totals == pytest.approx(widened(expected), abs=2e-3)
     assert tables.own == pytest.approx(widened(counts) + tally / 2, abs=1e-4)
     assert tables.own_totals[0] == pytest.approx(tables.own.sum(axis=0), rel=1e-4)
     assert tally[tally > 0].min() >= shortlist.GRAIN
-    mean = np.mean([tally for _, tally, _ in steps], axis=0)
+    mean = np.mean([tally for _, tally, *_ in steps], axis=0)
     assert mean == pytest.approx(widened(expected_tally), abs=0.04)
 
 
 def test_topics_that_tie_fill_the_shortlist():
     documents = random_documents(np.random.default_rng(0), DOCUMENTS)
-    totals, _, _ = one_step(documents, np.ones((WORDS, 40)), np.full(40, 0.1), 0)
+    totals, *_ = one_step(documents, np.ones((WORDS, 40)), np.full(40, 0.1), 0)
     used = np.diff(documents.indptr) > 0
     assert set(np.count_nonzero(totals[used], axis=1)) == {LANES}
     assert totals.sum() == pytest.approx(documents.counts.sum(), rel=1e-4)
@@ -88,3 +90,21 @@ def test_it_also_matches_as_compiled_for_plainer_processors(processor, tmp_path)
     }
     check = f"from {__name__} import *; test_a_step_matches_the_reference_on_average(37)"
     subprocess.run([sys.executable, "-c", check], env=os.environ | target, check=True, cwd=ROOT)
+
+
+def test_a_task_leaves_the_next_ones_entries_alone():
+    """Even where every word fills all its room, a spare vector takes what padding words store."""
+    rows = np.tile(np.arange(3, dtype=np.int32), DOCUMENTS)
+    documents = Rows(np.arange(DOCUMENTS + 1) * 3, rows, np.full(len(rows), 8, np.float32))
+    tasks = range(DOCUMENTS // DOCUMENTS_PER_TASK)
+    entries = one_step(documents, np.ones((WORDS, LANES)), np.ones(LANES), 0)[3]
+    filled = 3 * DOCUMENTS_PER_TASK * LANES
+    assert [entries.ends[task + 1] - entries.ends[task] for task in tasks[:-1]] == [
+        filled + LANES
+    ] * 4
+
+
+def test_counts_that_are_no_numbers_still_give_real_columns():
+    documents = random_documents(np.random.default_rng(0), DOCUMENTS)
+    totals, *_ = one_step(documents, np.full((WORDS, 40), -np.nan), np.full(40, 0.1), 0)
+    assert totals.shape == (DOCUMENTS, padded(40))

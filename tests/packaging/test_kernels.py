@@ -63,5 +63,5 @@ def test_the_scripts_reach_every_kernel(tmp_path):
         for module, node, marks in functions()
         if "kernel" in marks and known_as(module, node.name) not in inner - outer
     }
-    assert "kernels.learn" in kernels
+    assert "dense.learn" in kernels
     assert sorted(kernels - reached) == FOR_RAY

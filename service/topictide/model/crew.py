@@ -55,6 +55,7 @@ class Crew:
 def next_task(counters: Longs, phase_start: int, tasks: int) -> int:
     """Wait for the phases before this one, and claim one of its tasks; -1 if none is left."""
     spins = 0
+    yield_core()  # or a caller of the service would wait for the scheduler's next tick
     while peek(counters, TASKS_DONE) < phase_start:
         spins += 1
         if spins > _SPINS_BEFORE_YIELDING:

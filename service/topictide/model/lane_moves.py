@@ -13,6 +13,7 @@ FOUR = 4
 _HAS_AVX_512 = "+avx512f" in cpu_target.target_context.codegen().magic_tuple()[2]
 PERMUTED_WIDTH = 256 if _HAS_AVX_512 else 0  # up to which `pick_from` on a whole row beats `pick`
 _COLUMN_BITS = 12
+_VALUE_BITS = (1 << 31) - (1 << _COLUMN_BITS)  # with no sign, so that even NaN ranks a real column
 _WHOLE = ir.VectorType(INT, LANES)
 _EACH, _ENDS = range(LANES), ("smin", "smax")
 
@@ -67,7 +68,7 @@ def _exchange(builder: Any, keys: Any, far: int, run: int) -> Any:
 
 def _rank(builder: Any, best: Any, values: Any, first: Any) -> Any:
     """A key is a value with its column in place of its last bits, so no two are equal."""
-    kept = builder.and_(builder.bitcast(values, _WHOLE), _constant([-1 << _COLUMN_BITS] * LANES))
+    kept = builder.and_(builder.bitcast(values, _WHOLE), _constant([_VALUE_BITS] * LANES))
     keys = builder.or_(kept, builder.add(_whole(builder, first), _constant(_EACH)))
     for run in (2, 4, 8, 16):
         for far in (8, 4, 2, 1):
@@ -127,7 +128,7 @@ where_above = instruction(
 # gives the place after them. It spoils the rest of a vector's room.
 append = instruction(types.int64, _append, 4)
 
-# `rank(best, values, first)` keeps the 16 largest values so far, which must not be negative.
+# `rank(best, values, first)` keeps the 16 largest values so far, by their size alone.
 # These are those of the columns from `first` on. It starts from `unranked()`.
 unranked = instruction(_places, lambda _: _constant([-1] * LANES), 0)
 rank = instruction(_places, _rank, 3)

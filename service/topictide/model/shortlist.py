@@ -45,7 +45,7 @@ _BARS = GRAIN * np.random.default_rng(0).random(_BAR_PLACES + FOUR * LANES, np.f
 
 
 class Entries(NamedTuple):
-    """What a step adds to the counts. Each task fills its own stretch, from its first word on."""
+    """What a step adds to the counts. Each task fills its own stretch: see `_stretch`."""
 
     cells: Array  # uint32: row x width + column
     amounts: Floats
@@ -105,7 +105,7 @@ def learn(
             if splitting:
                 begin = first + task * DOCUMENTS_PER_TASK
                 stop = min(last, begin + DOCUMENTS_PER_TASK)
-                at, words, scale = (indptr[begin] - indptr[first]) * LANES, 0, own_scales[step]
+                at, words, scale = _stretch(indptr[first:], task), 0, own_scales[step]
                 for d in range(begin, stop):
                     start, size = indptr[d], indptr[d + 1] - indptr[d]
                     for k in range(0, width, LANES):
@@ -144,6 +144,12 @@ def learn(
             increment(counters, TASKS_DONE)
         phase_start += tasks
     next_task(counters, phase_start, 0)
+
+
+@inlined
+def _stretch(indptr: Longs, task: int) -> int:
+    """Where a task's entries start. It has a vector a word, and one more for `append` to spoil."""
+    return int(indptr[task * DOCUMENTS_PER_TASK] - indptr[0] + task) * LANES
 
 
 @inlined
@@ -271,8 +277,8 @@ def _round(
 @helper
 def _add(entries: Entries, indptr: Longs, target: Floats, weight: np.float32) -> None:
     cells, amounts = entries.cells, entries.amounts
-    for task, start in enumerate(indptr[::DOCUMENTS_PER_TASK]):
-        for at in range(np.uint64((start - indptr[0]) * LANES), np.uint64(entries.ends[task])):
+    for task in range(-(-len(indptr) // DOCUMENTS_PER_TASK)):
+        for at in range(np.uint64(_stretch(indptr, task)), np.uint64(entries.ends[task])):
             target[cells[at]] += weight * amounts[at]
 
 

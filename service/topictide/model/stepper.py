@@ -39,7 +39,7 @@ class Stepper:
         self._no_tally = np.empty((0, width), np.float32)
 
     def make_room(self, kinds: int) -> None:
-        cells, amounts = blank(2, (_MOST_ENTRIES + 1) * LANES, crowded=0)
+        cells, amounts = blank(2, (_MOST_ENTRIES + _STEP_DOCUMENTS) * LANES, crowded=0)
         ends = np.zeros(_STEP_DOCUMENTS, np.int64)
         sums = blank(_STEP_DOCUMENTS * kinds, LANES).ravel()
         self._entries = shortlist.Entries(cells.view(np.uint32), amounts, ends, sums)
