@@ -8,7 +8,10 @@ import sys
 import tempfile
 from pathlib import Path
 
+import numpy as np
+
 from topictide.cli.main import run
+from topictide.model.ledger import Ledger
 from topictide.model.methods.catalogue import METHODS
 from topictide.settings import Settings
 
@@ -28,6 +31,7 @@ def fit_and_infer(documents: Path, *flags: str) -> str:
 
 
 def main() -> None:
+    Ledger(np.zeros(1, np.uint8), 16).fade(1e-20)  # as after some forty rounds
     with tempfile.TemporaryDirectory() as folder:
         documents = Path(folder, "documents.jsonl")
         command("generate", f"--output={documents}", "--documents=200", "--length=20")

@@ -47,7 +47,7 @@ class Excerpts:
     def offer(self, texts: Texts, documents: Longs, keys: Longs) -> None:
         """Take some of a batch's documents, once they are learned."""
         self._waiting.append((texts, documents, keys))
-        self._documents += len(keys)
+        self._documents += len(texts.ids)
         if self._documents > _MOST_WAITING:
             self.choose()
 

@@ -33,7 +33,7 @@ from topictide.text.words import WordList
 
 WINDOW_DOCUMENTS = 2048
 _WINDOW_ENTRIES = 1_000_000
-_REPLAYS, _REPLAYED = 6, 3000  # of a window; in documents
+_REPLAYS, _REPLAYED = 6, 4000  # of a window; in documents
 _ENOUGH_NEWS = 200  # documents; smaller slices are searched for stories together
 _WATCHED_DOCUMENTS = 256  # of each lesson, once a round's first documents have passed
 _FIRST_MILESTONE = 8

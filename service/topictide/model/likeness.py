@@ -97,7 +97,7 @@ def _sums(terms: Terms, rows: Longs, factors: Floats, weights: Floats) -> Floats
 
 @kernel
 def _cosines(terms: Terms, rows: Longs, weights: Floats, scales: Floats) -> Floats:
-    """Right of the diagonal: each topic with the later ones, over the words heavy in both."""
+    """Right of the diagonal: each topic with the later ones, but for words that are light."""
     width = len(scales)
     cosines, every = np.zeros((width, width), np.float32), np.arange(width).astype(np.int32)
     vector, heavy = aligned(width), np.empty(width + LANES, np.int32)
