@@ -74,6 +74,7 @@ def warm_up(folder: Path) -> None:
     state = new_state(folder)
     write_news(toy := state.with_name("toy.jsonl"))
     _command("fit", str(toy), f"--state={state}", "--topics=6", "--slice=1d", "--passes=1")
+    _command("mixture", "goal", f"--state={state}")  # a longer fit also infers, to watch itself
 
 
 def _command(*arguments: str) -> str:

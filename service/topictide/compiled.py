@@ -35,3 +35,9 @@ def kernel(function: Function) -> Function:
 def inlined(function: Function) -> Function:
     """Compile a helper into each kernel that calls it."""
     return cast("Function", numba.njit(inline="always", error_model="numpy")(function))
+
+
+def helper(function: Function) -> Function:
+    """Compile a function that only kernels call: once for all of them, so faster than `inlined`."""
+    options = {"error_model": "numpy", "no_cpython_wrapper": True, "no_cfunc_wrapper": True}
+    return cast("Function", numba.njit(**options)(function))

@@ -66,7 +66,9 @@ def assert_in_shape(model, themes=tuple(THEMES), slice=None):
     assert len(set(homes.values()) - {BACKGROUND}) == len(themes)
     assert homes["health"] == SEEDED
     for theme, home in homes.items():
-        assert main_topic(model, in_language(about(theme), "de"), slice, language="de") == home
+        # With topics to spare a theme may have two, which tie.
+        in_german = main_topic(model, in_language(about(theme), "de"), slice, language="de")
+        assert in_german == home or set(model.words(in_german)[:10]) <= words_of(theme)
         assert {word[:-2] for word in model.words(home, modality="de")[:5]} <= words_of(theme)
         assert set(model.words(home)[:5]) <= words_of(theme)
         assert model.words(home, modality="tag")[0] == theme.title()

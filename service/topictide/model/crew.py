@@ -6,12 +6,12 @@ from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
 
 from topictide.arrays import Longs
+from topictide.compiled import helper
 from topictide.model.lanes import claim, peek, yield_core
-from topictide.model.steps import helper
 
 NEXT_TASK, TASKS_DONE = 0, 16  # places in the threads' counters, on separate cache lines
 DOCUMENTS_PER_TASK = 8
-_SPINS_BEFORE_YIELDING = 2000
+_SPINS_BEFORE_YIELDING, _TASKS_BETWEEN_YIELDS = 2000, 16
 _SHARED_WORK = 4e6  # below which waking a second thread only costs time
 _RUNS_BETWEEN_TRIALS = 24
 _RISE = 1.15  # at most, from one run to the next
@@ -55,7 +55,6 @@ class Crew:
 def next_task(counters: Longs, phase_start: int, tasks: int) -> int:
     """Wait for the phases before this one, and claim one of its tasks; -1 if none is left."""
     spins = 0
-    yield_core()  # or a caller of the service would wait for the scheduler's next tick
     while peek(counters, TASKS_DONE) < phase_start:
         spins += 1
         if spins > _SPINS_BEFORE_YIELDING:
@@ -64,5 +63,7 @@ def next_task(counters: Longs, phase_start: int, tasks: int) -> int:
         ticket: int = peek(counters, NEXT_TASK)
         if ticket - phase_start >= tasks:
             return -1
+        if ticket % _TASKS_BETWEEN_YIELDS == 0:
+            yield_core()  # or a caller of the service would wait for the scheduler's next tick
         if claim(counters, NEXT_TASK, ticket):
             return ticket - phase_start

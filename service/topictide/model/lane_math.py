@@ -7,6 +7,7 @@ from llvmlite import ir
 from numba import types
 
 from topictide.arrays import Floats
+from topictide.compiled import helper
 from topictide.model.lanes import (
     INT,
     LANES,
@@ -19,7 +20,6 @@ from topictide.model.lanes import (
     splat,
     spread,
 )
-from topictide.model.steps import helper
 
 _WHOLE = ir.VectorType(INT, LANES)
 _LOG_2 = float(np.log(2))

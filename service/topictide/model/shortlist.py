@@ -13,7 +13,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from topictide.arrays import Array, Floats, Ints, Longs
-from topictide.compiled import inlined, kernel
+from topictide.compiled import helper, inlined, kernel
 from topictide.model.crew import DOCUMENTS_PER_TASK, TASKS_DONE, next_task
 from topictide.model.kernels import Collapsed, Rows, aligned, longest
 from topictide.model.lane_moves import (
@@ -34,7 +34,6 @@ from topictide.model.lane_moves import (
 from topictide.model.lanes import LANES, increment, larger, load, multiply_add, splat, store
 from topictide.model.mixtures import Mixtures
 from topictide.model.regularizers import Shape
-from topictide.model.steps import helper
 from topictide.model.tables import Schedule, Tables, four_rows, gather, set_terms
 
 GRAIN = np.float32(0.08)  # of a token: a smaller share is either raised to this or dropped

@@ -5,9 +5,8 @@ picks the method's code by that class, so a method is compiled only once it is u
 """
 
 from collections.abc import Callable
-from typing import Any, cast
+from typing import Any
 
-import numba
 from numba.extending import overload
 
 from topictide.arrays import Floats
@@ -17,12 +16,6 @@ from topictide.model.regularizers import Shape
 Step = tuple[Any, ...]
 _settlers: dict[type, Any] = {}
 _likers: dict[type, Any] = {}
-
-
-def helper(function: Function) -> Function:
-    """Compile a function that only kernels call: once for all of them, so faster than `inlined`."""
-    options = {"error_model": "numpy", "no_cpython_wrapper": True, "no_cfunc_wrapper": True}
-    return cast("Function", numba.njit(**options)(function))
 
 
 def settle(

@@ -9,7 +9,7 @@ from typing import Self
 import numpy as np
 
 from topictide.arrays import Array, Bytes, Ints, Longs, Saved
-from topictide.compiled import inlined, kernel
+from topictide.compiled import helper, kernel
 
 # Differs by process, so that no input can be made to collide. Nothing stored depends on it.
 HASH_SEED = np.uint64(secrets.randbits(64))
@@ -136,7 +136,7 @@ def _octets(data: Bytes) -> Array:
     return np.ndarray(len(data) - 7, np.uint64, data, strides=(1,))
 
 
-@inlined
+@helper
 def _octet(octets: Array, at: int, end: int) -> np.uint64:
     """Up to eight bytes from `at`, with zeros from `end` on."""
     inside = min(at, len(octets) - 1)
@@ -144,7 +144,7 @@ def _octet(octets: Array, at: int, end: int) -> np.uint64:
     return octet & np.uint64(_FIRST_BYTES[np.uint64(max(0, min(end - at, 8)))])
 
 
-@inlined
+@helper
 def _mixed(digest: np.uint64, octet: np.uint64) -> np.uint64:
     digest = (digest ^ octet) * _MIX
     return (digest ^ digest >> _HALF) * _MIX

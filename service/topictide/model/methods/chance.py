@@ -5,7 +5,7 @@ import math
 import numpy as np
 
 from topictide.arrays import Array
-from topictide.model.steps import helper
+from topictide.compiled import helper
 
 _NEGLIGIBLE = 1e-12
 

@@ -5,13 +5,13 @@ from typing import NamedTuple, Self
 import numpy as np
 
 from topictide.arrays import Doubles, Floats, Longs, Saved
-from topictide.compiled import kernel
+from topictide.compiled import helper, kernel
 from topictide.model.lane_math import exp
 from topictide.model.lanes import LANES, lane_sum, load, multiply_add, padded, splat, store
 from topictide.model.methods.base import Method
 from topictide.model.methods.splitting import keep_shares, split, thin
 from topictide.model.regularizers import Shape
-from topictide.model.steps import helper, settles
+from topictide.model.steps import settles
 
 _FIRST_VARIANCE, _MOST_VARIANCE = 4.0, 9.0
 _RIDGE = 0.02  # of each variance is the topic's alone, so the covariance always has an inverse

@@ -10,12 +10,13 @@ import numpy as np
 from scipy.special import digamma
 
 from topictide.arrays import Doubles, Floats, Ints
+from topictide.compiled import helper
 from topictide.model.lane_math import draw
 from topictide.model.lanes import LANES, lane_sum, load, multiply_add, splat, store
 from topictide.model.methods.base import Method
 from topictide.model.methods.chance import gamma, random_bits, stream
 from topictide.model.regularizers import Shape
-from topictide.model.steps import helper, settles
+from topictide.model.steps import settles
 
 _MOST_DRAWS = 16  # for one word of a document; past that, a draw stands for several tokens
 _LEAST_ALPHA, _LEAST_PRIOR_TOKENS = 0.05, 2.5  # in learning: for a topic, and for many together

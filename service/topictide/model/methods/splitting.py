@@ -3,9 +3,9 @@
 import numpy as np
 
 from topictide.arrays import Floats
+from topictide.compiled import helper
 from topictide.model.lanes import LANES, lane_sum, larger, load, multiply_add, splat, store
 from topictide.model.regularizers import Shape, thin_topics
-from topictide.model.steps import helper
 
 
 @helper
