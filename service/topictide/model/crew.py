@@ -13,7 +13,7 @@ NEXT_TASK, TASKS_DONE = 0, 16  # places in the threads' counters, on separate ca
 DOCUMENTS_PER_TASK = 8
 _SPINS_BEFORE_YIELDING, _TASKS_BETWEEN_YIELDS = 2000, 16
 _SHARED_WORK = 4e6  # below which waking a second thread only costs time
-_RUNS_BETWEEN_TRIALS = 24
+_FIRST_TRIAL, _RUNS_BETWEEN_TRIALS = 3, 24
 _RISE = 1.15  # at most, from one run to the next
 _CLEARLY = 1.2  # so much faster must one thread be, or a busy moment would keep the others idle
 
@@ -36,7 +36,7 @@ class Crew:
         if work < _SHARED_WORK:
             return job(1)
         self._runs += 1
-        is_trial = not self._runs % _RUNS_BETWEEN_TRIALS
+        is_trial = self._runs % _RUNS_BETWEEN_TRIALS == _FIRST_TRIAL
         choose = max if is_trial else min
         threads, began = choose(self._costs, key=self._costs.__getitem__), time.perf_counter()
         for _ in range(threads - 1):
