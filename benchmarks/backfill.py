@@ -36,7 +36,8 @@ from topictide.streams.backfill.run import Run
 TOPICS = 100
 WITHIN = ("≤", 1.02)
 CORES, BYTES_A_SECOND, MACHINES = 8, 10e9 / 8, (1, 10, 100)  # of the projection
-FULL_SHARE = schedule._STEPS_A_SHARE * file_plan._BATCH_DOCUMENTS
+STEP = file_plan._BATCH_BYTES // 1100  # documents, at an abstract's size
+FULL_SHARE = schedule._STEPS_A_SHARE * STEP
 
 
 @contextmanager
@@ -148,7 +149,7 @@ class Costs(NamedTuple):
     def serial(self, machines: int) -> float:
         """The writer's seconds for a document, in full waves sent to each machine."""
         cores = machines * CORES
-        wave = self.wave + self.commit + self.own * file_plan._BATCH_DOCUMENTS
+        wave = self.wave + self.commit + self.own * STEP
         wave += (machines - 1) * self.briefing_bytes / BYTES_A_SECOND
         share = self.share + self.findings_bytes / BYTES_A_SECOND
         return self.count + (share + wave / cores) / FULL_SHARE
