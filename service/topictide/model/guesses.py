@@ -32,9 +32,11 @@ def add_noise(
     guesses: Floats, lengths: Doubles, shaping: Shaping, random: np.random.Generator
 ) -> None:
     """For the very first documents, of these lengths. It is what tells topics apart."""
-    # Much as from a Dirichlet of 0.1, which takes five times as long to draw.
+    # Much as from a Dirichlet of 0.1, which is slow to draw. With lighter tails, many topics
+    # come out less coherent.
     mixtures = random.random((len(lengths), len(shaping.fixed)), np.float32)
     mixtures **= 10
+    mixtures *= random.standard_exponential(mixtures.shape, np.float32)
     mixtures *= (lengths / (mixtures.sum(axis=1) + 1e-30)).astype(np.float32)[:, None]
     mixtures[:, shaping.fixed] = 0  # or they would start with a theme at random
     guesses[: len(lengths), : len(shaping.fixed)] += mixtures
