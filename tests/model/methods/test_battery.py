@@ -13,6 +13,7 @@ from topictide.engine import options
 from topictide.engine.intake import Intake
 from topictide.errors import InvalidInputError, StateError
 from topictide.settings import Method, Settings
+from topictide.streams import file_plan
 
 EVERY = [{"method": name} for name in get_args(Method)] + [{"method": "gibbs", "samples": "best"}]
 WITH_TOPICS = [each for each in EVERY if each["method"] != "unigram"]
@@ -72,7 +73,10 @@ def test_a_restart_changes_nothing(new_model, tmp_path, method):
 
 @over([each for each in EVERY if "gibbs" in each["method"]])
 @pytest.mark.parametrize("batches", [3, 6])
-def test_a_sampler_resumes_in_the_middle_of_its_passes(new_model, tmp_path, method, batches):
+def test_a_sampler_resumes_in_the_middle_of_its_passes(
+    new_model, tmp_path, monkeypatch, method, batches
+):
+    monkeypatch.setattr(file_plan, "_BATCH_DOCUMENTS", 4096)  # two to a pass
     path, state = write_jsonl(tmp_path / "in.jsonl", records(4500)), tmp_path / "state"
     settings = method | {"topics": 6, "passes": 5}
     taken, take = [], Intake.take

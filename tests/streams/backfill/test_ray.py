@@ -18,6 +18,7 @@ from tests.support.corpus import records, write_jsonl
 from tests.support.engines import opened
 from topictide.cli.main import run
 from topictide.errors import InvalidInputError
+from topictide.streams import file_plan
 from topictide.streams.backfill.cluster import connected, self_contained_ray
 
 
@@ -36,6 +37,7 @@ def test_two_nodes_lose_a_worker_and_a_node_and_count_each_document_once(tmp_pat
 
 
 def lose_a_worker_and_a_node(tmp_path):
+    file_plan._BATCH_DOCUMENTS = 4096  # for enough waves; this process is the test's own
     with (
         opened(tmp_path / "ray", topics=10, passes=1) as model,
         opened(tmp_path / "alone", topics=10, passes=1) as alone,
