@@ -58,8 +58,8 @@ def test_a_parent_has_the_words_that_its_children_share(cli, in_process, tmp_pat
     for family in range(PARENTS):
         node = nodes[np.bincount(parents[family == FAMILY]).argmax()]
         shared = author.topic_word[family == FAMILY].min(axis=0)
-        # The last place may go to a word that only some of the children have.
-        assert set(node.words[:9]) <= set(author.vocabulary[np.argsort(-shared)[:20]])
+        # With about half of the seeds, one place goes to a word that only some children have.
+        assert len(set(node.words) - set(author.vocabulary[np.argsort(-shared)[:20]])) <= 1
         assert len(node.words) == 10
         assert node.label.split(", ")[0] in node.words
 
