@@ -7,7 +7,7 @@ import numpy as np
 import regex
 
 from topictide.arrays import Bytes, Ints, Longs
-from topictide.compiled import inlined, kernel
+from topictide.compiled import helper, inlined, kernel
 from topictide.errors import InvalidInputError
 from topictide.limits import TOKEN_BYTES
 from topictide.text import masks, pace
@@ -36,6 +36,7 @@ _MEMBERS = {  # a later line overrides an earlier one
 _CODE_POINTS = 0x40000  # higher planes hold no letters, and are read as the last, unassigned one
 
 _UNUSUAL = 1 << 32  # see `_runs`
+_A, _N, _T, _ZERO, _NINE, _POINT, _COMMA = b"Ant09.,"  # `ord` in a kernel is slow to compile
 
 
 def join(documents: Sequence[bytes]) -> tuple[Bytes, Longs]:
@@ -65,7 +66,7 @@ def code_point_table(members: dict[int, str]) -> Bytes:
     return table
 
 
-@kernel
+@helper
 def read_wide(source: Bytes, at: int, table: Bytes) -> tuple[int, int]:
     """The table's entry for a character past ASCII, and where the next character starts."""
     width = 2 + (source[at] >= 0xE0) + (source[at] >= 0xF0)
@@ -83,7 +84,7 @@ def _read(source: Bytes, at: int, classes: Bytes) -> tuple[int, int]:
     return read_wide(source, at, classes)
 
 
-@kernel
+@helper
 def _word(source: Bytes, start: int, classes: Bytes) -> tuple[int, bool]:
     """Where a run of letters and digits ends, and whether it is a token."""
     end, length, digits, leading_digits = start, 0, 0, 0
@@ -95,18 +96,17 @@ def _word(source: Bytes, start: int, classes: Bytes) -> tuple[int, bool]:
             digits += 1
             leading_digits += length == leading_digits
         end, length = after, length + 1
-    if kind == APOSTROPHE and source[end - 1] == ord("n") and source[after] == ord("t"):
+    if kind == APOSTROPHE and source[end - 1] == _N and source[after] == _T:
         kind, _ = _read(source, after + 1, classes)
         if not LETTER <= kind <= MARK:
             return end, False  # the "won" of "won't"
     if leading_digits and start >= 2:  # the "5m" of "1.5m" is no more a word than "15m" is
-        before = source[start - 1]
-        if before == ord(".") or before == ord(","):
-            leading_digits += ord("0") <= source[start - 2] <= ord("9")
+        is_point = (source[start - 1] == _POINT) | (source[start - 1] == _COMMA)
+        leading_digits += is_point & (_ZERO <= source[start - 2] <= _NINE)
     return end, length > 1 and leading_digits <= 1 and digits < min(length, PRIVATE_DIGITS)
 
 
-@kernel
+@helper
 def _kana(source: Bytes, start: int, classes: Bytes, script: int) -> tuple[int, bool]:
     """Where a run of one kana script ends, and whether it is longer than one letter."""
     end, length = start, 0
@@ -117,7 +117,7 @@ def _kana(source: Bytes, start: int, classes: Bytes, script: int) -> tuple[int, 
         end, length = after, length + 1
 
 
-@kernel
+@helper
 def _cluster_end(source: Bytes, start: int, classes: Bytes) -> int:
     last, end = _read(source, start, classes)
     while True:
@@ -128,7 +128,7 @@ def _cluster_end(source: Bytes, start: int, classes: Bytes) -> int:
         last, end = kind, after
 
 
-@kernel
+@helper
 def _given(source: Bytes, start: int, classes: Bytes) -> tuple[int, bool]:
     """Where a given token ends, and whether it may be kept."""
     end, digits = start, 0
@@ -145,7 +145,7 @@ def _add(starts: Ints, sizes: Bytes, size: int, start: int, end: int, keep: bool
     return size + (keep & (end - start <= TOKEN_BYTES))
 
 
-@kernel
+@helper
 def _split_run(
     source: Bytes, at: int, stop: int, classes: Bytes, starts: Ints, sizes: Bytes, size: int
 ) -> int:
@@ -174,13 +174,13 @@ def _split_run(
     return size
 
 
-@kernel
+@helper
 def _lower_ascii(text: Bytes) -> None:
     for at in range(len(text)):
-        text[at] |= 0x20 * (np.uint8(text[at] - ord("A")) < 26)
+        text[at] |= 0x20 * (np.uint8(text[at] - _A) < 26)
 
 
-@kernel
+@helper
 def _runs(source: Bytes, start: int, stop: int, given: bool, edges: Longs) -> int:
     """Fill `edges` with the start and end of each run of bytes that tokens can hold; count them.
 
@@ -208,7 +208,6 @@ def _runs(source: Bytes, start: int, stop: int, given: bool, edges: Longs) -> in
     return int(np.int64(count))
 
 
-@kernel
 def split(source: Bytes, lengths: Longs, classes: Bytes) -> tuple[Ints, Bytes, Longs]:
     """Where each token starts, its size in bytes, and each document's first token.
 
@@ -217,8 +216,22 @@ def split(source: Bytes, lengths: Longs, classes: Bytes) -> tuple[Ints, Bytes, L
     starts = np.empty(len(source) // 2, np.int32)
     sizes = np.empty(len(starts), np.uint8)
     firsts = np.zeros(len(lengths) + 1, np.int64)
-    edges = np.empty(lengths.max() + 2 if len(lengths) else 0, np.int64)
-    size = stop = 0
+    edges = np.empty(lengths.max(initial=0) + 2, np.int64)
+    _split(source, lengths, classes, edges, starts, sizes, firsts)
+    return starts[: firsts[-1]], sizes[: firsts[-1]], firsts
+
+
+@kernel
+def _split(
+    source: Bytes,
+    lengths: Longs,
+    classes: Bytes,
+    edges: Longs,
+    starts: Ints,
+    sizes: Bytes,
+    firsts: Longs,
+) -> None:
+    size, stop = firsts[0], 0  # numba would compile `_split_run` once more for a literal 0
     for document in range(len(lengths)):
         at, stop = stop + 1, stop + 1 + lengths[document]
         given = source[stop - 1] == TOKEN_END
@@ -236,4 +249,3 @@ def split(source: Bytes, lengths: Longs, classes: Bytes) -> tuple[Ints, Bytes, L
                 size = _split_run(source, at, end & _UNUSUAL - 1, classes, starts, sizes, size)
         firsts[document + 1] = size
         pace.offer_core(document + 1, pace.TEXTS)
-    return starts[:size], sizes[:size], firsts

@@ -16,7 +16,8 @@ _BEFORE, _AFTER = 3, 15  # the bytes around a cue's anchor that are compared
 
 def needs(source: Bytes, lengths: Longs) -> Bytes:
     """For each text; markup or an unsettled character calls for EVERYTHING. See `scan.join`."""
-    return _needs(source, lengths, *_tables())
+    _screen(source, lengths, *_tables(), found := np.zeros(len(lengths), np.uint8))
+    return found
 
 
 @cache
@@ -37,8 +38,7 @@ def _tables() -> tuple[Array, Bytes]:
 
 
 @kernel
-def _needs(source: Bytes, lengths: Longs, allowed: Array, unsettled: Bytes) -> Bytes:
-    found = np.zeros(len(lengths), np.uint8)
+def _screen(source: Bytes, lengths: Longs, allowed: Array, unsettled: Bytes, found: Bytes) -> None:
     end = 0
     for text in range(len(lengths)):
         start, end = end, end + 1 + lengths[text]  # from the line break before it
@@ -60,4 +60,3 @@ def _needs(source: Bytes, lengths: Longs, allowed: Array, unsettled: Bytes) -> B
             if found[text] == EVERYTHING:
                 break
         pace.offer_core(text + 1, pace.TEXTS)
-    return found

@@ -6,7 +6,7 @@ Hot indices are unsigned, which spares numba's test for negative ones.
 import numpy as np
 
 from topictide.arrays import Array, Bools, Bytes, Floats, Ints, Longs
-from topictide.compiled import kernel
+from topictide.compiled import helper, kernel
 from topictide.text import pace
 from topictide.text.masks import octet
 from topictide.text.words import HASH_SEED, WordList
@@ -34,7 +34,7 @@ def _distinct(
     # A word's first 16 bytes are two integers. Most words are then hashed and compared without
     # a loop over their bytes, whose mispredicted end costs more than all the rest.
     heads = np.empty((0, 2), np.uint64)
-    known = np.empty((0, 2), np.int64)  # each word's digest and first token
+    known = np.empty((0, 2), np.uint64)  # each word's digest and first token
     numbers = np.empty(len(starts), np.int32)
     words = token = 0
     room = 256
@@ -44,7 +44,7 @@ def _distinct(
         buckets, mask = np.full(room, -1, np.int32), np.uint64(room - 1)
         heads, known = _grown(heads, room // 4), _grown(known, room // 4)
         for earlier in range(words):
-            bucket = np.uint64(known[earlier, 0]) & mask
+            bucket = known[earlier, 0] & mask
             while buckets[bucket] >= 0:
                 bucket = (bucket + _ONE) & mask
             buckets[bucket] = earlier
@@ -90,9 +90,9 @@ def _distinct(
     return data, offsets, numbers
 
 
-@kernel
+@helper
 def _grown(pairs: Array, rows: int) -> Array:
-    grown = np.empty((rows, 2), pairs.dtype)
+    grown = np.empty((rows, 2), np.uint64)
     for row in range(len(pairs)):
         grown[row, 0], grown[row, 1] = pairs[row, 0], pairs[row, 1]
     return grown
