@@ -1,6 +1,7 @@
 import json
 import queue
 import threading
+from collections import Counter
 from concurrent.futures import ThreadPoolExecutor
 
 import grpc
@@ -20,6 +21,7 @@ from topictide.engine.reader import Reader
 from topictide.errors import InvalidInputError
 from topictide.logs import JsonFormatter
 from topictide.rpc.server import INGESTION, RpcServer
+from topictide.rpc.turns import Turns
 from topictide.settings import Settings
 from topictide_client.v1 import topic_service_pb2 as pb
 
@@ -109,6 +111,37 @@ def test_calls_past_the_limit_are_shed_while_health_answers(own_state, in_proces
         assert codes == ["INVALID_ARGUMENT", "INVALID_ARGUMENT", "RESOURCE_EXHAUSTED"]
         assert client.status().documents
     assert service.metrics()["topictide_rpc_calls_total{RESOURCE_EXHAUSTED,GetStatus}"] == 1
+
+
+def test_a_backlog_of_3000_calls_is_shed_and_counted_and_no_more_are_kept(
+    own_state, in_process, monkeypatch
+):
+    service, accepting = in_process(own_state, max_calls=1), threading.Event()
+    with grpc.insecure_channel(service.grpc) as channel:
+        release, holders = held(channel, INFER, 2)
+        eventually(lambda: any(call.done() for call in holders))
+        monkeypatch.setattr(Turns, "note_refusal", lambda _: accepting.wait(PATIENCE))
+        calls = [channel.unary_unary(INFER).future(b"", PATIENCE) for _ in range(3050)]
+        eventually(lambda: sum(call.done() for call in calls) >= 40)
+        accepting.set()
+        codes = Counter(call.code().name for call in calls)
+        assert healthy(service.grpc)
+        release.set()
+    assert set(codes) == {"RESOURCE_EXHAUSTED", "CANCELLED"}
+    assert codes["RESOURCE_EXHAUSTED"] >= 3000
+    counted = service.metrics()["topictide_rpc_calls_total{RESOURCE_EXHAUSTED,Infer}"]
+    assert counted == 1 + codes["RESOURCE_EXHAUSTED"]
+
+
+def test_calls_cancelled_at_any_moment_give_their_places_back(own_state, in_process):
+    service = in_process(own_state, max_calls=1)
+    with grpc.insecure_channel(service.grpc) as channel, service.client(retries=0) as client:
+        grpc.channel_ready_future(channel).result(PATIENCE)
+        for _ in range(200):
+            channel.unary_unary(INFER).future(b"").cancel()
+            channel.unary_stream(f"/{SERVICE.full_name}/WatchEvents")(b"").cancel()
+        eventually(lambda: code_of(client.status) is StatusCode.OK)
+        eventually(lambda: code_of(lambda: list(client.stream(["text"]))) is StatusCode.OK)
 
 
 def test_streams_do_not_starve_calls_and_give_their_places_back(own_state, in_process):

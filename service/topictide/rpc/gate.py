@@ -8,8 +8,9 @@ import logging
 import queue
 import time
 from collections.abc import Callable, Iterable, Iterator
+from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import contextmanager
-from typing import Any
+from typing import Any, NamedTuple, TypeAlias
 
 import grpc
 from google.protobuf.message import DecodeError, Message
@@ -18,7 +19,9 @@ from prometheus_client import CollectorRegistry, Counter, Histogram
 
 from topictide import errors
 from topictide.access import Access, Right, bearer
+from topictide.rpc.turns import Turns, places
 
+Handler: TypeAlias = "grpc.RpcMethodHandler[bytes, bytes]"
 Answer = Callable[[Any, grpc.ServicerContext], Message]
 StreamAnswer = Callable[[Iterator[Any], grpc.ServicerContext], Iterable[Message]]
 
@@ -42,21 +45,36 @@ class RefusedError(Exception):
         self.code = code
 
 
-def places(number: int) -> "queue.SimpleQueue[None]":
-    """A semaphore, to `get` from and `put` to. That of `threading` is Python, and slow."""
-    free: queue.SimpleQueue[None] = queue.SimpleQueue()
-    for _ in range(number):
-        free.put(None)
-    return free
+class _AtOnce(ThreadPoolExecutor):
+    """Runs a task on the thread that submits it. gRPC accepts only this class of executor."""
+
+    def submit(self, task: Callable[..., Any], /, *arguments: Any, **named: Any) -> Future[Any]:
+        done: Future[Any] = Future()
+        done.set_result(task(*arguments, **named))
+        return done
 
 
-class Gate:
-    """Admits `max_calls` unary calls and, apart from them, as many streams."""
+class Guarded(NamedTuple):
+    """Registered in place of a method's handler, which the gate hands to the calls it admits."""
 
-    def __init__(self, access: Access, max_calls: int, registry: CollectorRegistry) -> None:
-        self._access = access
-        self._max_calls = max_calls
+    name: str
+    right: Right
+    kind: str
+    handler: Handler
+
+
+class Gate(grpc.ServerInterceptor):
+    """Admits `max_calls` unary calls and, apart from them, as many streams.
+
+    It decides, and refuses, on the one thread that accepts calls: so no refusal waits for another.
+    """
+
+    def __init__(
+        self, access: Access, max_calls: int, turns: Turns, registry: CollectorRegistry
+    ) -> None:
+        self._access, self._max_calls, self._turns = access, max_calls, turns
         self._places = {kind: places(max_calls) for kind in ("calls", "streams")}
+        self._at_once = _AtOnce()
         self._calls = Counter(
             "topictide_rpc_calls", "gRPC calls that ended", ["method", "code"], registry=registry
         )
@@ -70,48 +88,63 @@ class Gate:
 
     def unary(
         self, name: str, right: Right, request_type: type[Message], answer: Answer
-    ) -> "grpc.RpcMethodHandler[bytes, bytes]":
+    ) -> Guarded:
         succeeded, seconds = self._calls.labels(name, "OK"), self._seconds.labels(name)
 
         def handle(messages: Iterator[bytes], context: grpc.ServicerContext) -> bytes:
             started = time.perf_counter()
-            with self._admitted(name, right, "calls", context):
+            with self._in_its_place(name, "calls", context):
                 response = answer(only(_parsed(messages, request_type, context)), context)
                 serialized = response.SerializeToString()
             seconds.observe(time.perf_counter() - started)
             succeeded.inc()
             return serialized
 
-        return grpc.stream_unary_rpc_method_handler(handle)
+        return Guarded(name, right, "calls", grpc.stream_unary_rpc_method_handler(handle))
 
     def stream(
         self, name: str, right: Right, request_type: type[Message], answer: StreamAnswer
-    ) -> "grpc.RpcMethodHandler[bytes, bytes]":
+    ) -> Guarded:
         def handle(messages: Iterator[bytes], context: grpc.ServicerContext) -> Iterator[bytes]:
-            with self._admitted(name, right, "streams", context):
+            with self._in_its_place(name, "streams", context):
                 for response in answer(_parsed(messages, request_type, context), context):
                     yield response.SerializeToString()
             self._calls.labels(name, "OK").inc()
 
-        return grpc.stream_stream_rpc_method_handler(handle)
+        return Guarded(name, right, "streams", grpc.stream_stream_rpc_method_handler(handle))
+
+    def intercept_service(self, find: Callable[[Any], Any], details: Any) -> Any:
+        method = find(details)
+        if not isinstance(method, Guarded):
+            return method
+        try:
+            self._authorize(method.right, dict(details.invocation_metadata))
+            self._take_place(method.kind)
+        except RefusedError as error:
+            return self._refusal(method.name, error.code, str(error))
+        return method.handler
+
+    def _take_place(self, kind: str) -> None:
+        try:
+            self._places[kind].get_nowait()
+        except queue.Empty:
+            raise RefusedError(
+                StatusCode.RESOURCE_EXHAUSTED,
+                f"{self._max_calls} {kind} are under way, the most that --max-calls allows."
+                " Try again shortly.",
+            ) from None
+
+    def _refusal(self, name: str, code: StatusCode, message: str) -> Handler:
+        self._calls.labels(name, code.name).inc()
+        self._turns.note_refusal()
+        refuse: Any = lambda _, context: context.abort(code, message)  # noqa: E731
+        refuse.experimental_thread_pool = self._at_once
+        return grpc.stream_unary_rpc_method_handler(refuse)
 
     @contextmanager
-    def _admitted(
-        self, name: str, right: Right, kind: str, context: grpc.ServicerContext
-    ) -> Iterator[None]:
+    def _in_its_place(self, name: str, kind: str, context: grpc.ServicerContext) -> Iterator[None]:
         try:
-            self._authorize(right, context)
-            try:
-                self._places[kind].get_nowait()
-            except queue.Empty:
-                raise errors.OverloadedError(
-                    f"{self._max_calls} {kind} are under way, the most that --max-calls allows."
-                    " Try again shortly."
-                ) from None
-            try:
-                yield
-            finally:
-                self._places[kind].put(None)
+            yield
         except GeneratorExit:  # the caller left while a stream's response was being sent
             self._calls.labels(name, "CANCELLED").inc()
             raise
@@ -122,9 +155,10 @@ class Gate:
                 _log.exception("A call failed", extra={"method": name})
                 context.abort(code, "Internal error. The service's log says where.")
             context.abort(code, str(error)[:_DETAIL_CHARACTERS])
+        finally:
+            self._places[kind].put(None)
 
-    def _authorize(self, needed: Right, context: grpc.ServicerContext) -> None:
-        metadata = dict(context.invocation_metadata())
+    def _authorize(self, needed: Right, metadata: dict[str, str | bytes]) -> None:
         if not self._access.guarded and "origin" in metadata:
             raise RefusedError(StatusCode.PERMISSION_DENIED, "Web pages may not call this service.")
         held = self._access.right_of(bearer(str(metadata.get("authorization", ""))))

@@ -20,13 +20,17 @@ from topictide.engine.editor import Editor
 from topictide.engine.methods import EDITS, SERVICE, engine_name, right_for
 from topictide.engine.reader import Reader
 from topictide.errors import InvalidInputError, StateError
-from topictide.rpc.gate import Gate, RefusedError, check_wanted, only, places
+from topictide.rpc.gate import Gate, RefusedError, check_wanted, only
+from topictide.rpc.turns import Turns
 from topictide.settings import Settings
 from topictide_client.v1 import topic_service_pb2 as pb
 
 INGESTION = "topictide.ingestion"  # a health service that is SERVING while there are no problems
 
+_BACKLOG = 3000  # calls of one method that wait to be accepted; gRPC cancels any more
 _OPTIONS = [
+    ("grpc.server.max_pending_requests", _BACKLOG),  # or it cancels at random from 1,000 on
+    ("grpc.server.max_pending_requests_hard_limit", _BACKLOG),
     ("grpc.so_reuseport", 0),  # or two services would silently share a port
     ("grpc.max_receive_message_length", limits.MESSAGE_BYTES),
     ("grpc.http2.bdp_probe", 0),  # or each call may send megabytes before it is admitted
@@ -34,7 +38,6 @@ _OPTIONS = [
     ("grpc.http2.max_pings_without_data", 0),
     ("grpc.http2.min_ping_interval_without_data_ms", 10_000),  # callers may ping, too
 ]
-_REFUSING_THREADS = 8  # always free, so that a call past the limit is told at once
 _GRACE_SECONDS = 2
 
 
@@ -51,13 +54,13 @@ class RpcServer:
         self._reader, self._editor = reader, editor
         self._has_snapshot = editor is not None
         self._closing = threading.Event()
-        self._cores = places(max(2, settings.threads or usable_cores()))
-        self._threads = ThreadPoolExecutor(2 * settings.max_calls + _REFUSING_THREADS, "rpc")
+        self._turns = Turns(max(2, settings.threads or usable_cores()))
+        self._threads = ThreadPoolExecutor(2 * settings.max_calls, "rpc")
         self._health_threads = ThreadPoolExecutor(4, "health")
         self._health = health.HealthServicer()
         self.report(ready=False, ingesting=False)
-        gate = Gate(self.access, settings.max_calls, registry)
-        self._server = grpc.server(self._threads, options=_OPTIONS)
+        gate = Gate(self.access, settings.max_calls, self._turns, registry)
+        self._server = grpc.server(self._threads, interceptors=[gate], options=_OPTIONS)
         services = {
             SERVICE.full_name: {
                 method.name: self._handler(gate, method) for method in SERVICE.methods
@@ -135,13 +138,9 @@ class RpcServer:
 
     def _infer(self, request: pb.InferRequest, context: grpc.ServicerContext) -> pb.InferResponse:
         self._check_snapshot()
-        # More threads than cores would only keep the GIL from the one that sheds new calls.
-        self._cores.get()
-        try:
+        with self._turns:
             check_wanted(context)
             return self._reader.infer(request)
-        finally:
-            self._cores.put(None)
 
     def _stream_infer(
         self, requests: Iterator[pb.StreamInferRequest], context: grpc.ServicerContext
