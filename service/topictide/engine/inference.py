@@ -29,7 +29,7 @@ _FEWEST_AT_ONCE = 64  # fewer are not worth handing to another thread
 _CORES = min(4, usable_cores())  # for one call
 _HELPERS = ThreadPoolExecutor(usable_cores(), "infer")
 _PREDICTIONS, _MOST_PREDICTIONS = 5, 1000
-_WEIGHT_BYTES = 7  # at most, for a weight and its id
+_WEIGHT_BYTES, _RESULT_BYTES = 7, 25  # at most: a weight with its id, and the rest of a result
 
 
 def infer(snapshot: Snapshot, topics: TopicSet, request: pb.InferRequest) -> pb.InferResponse:
@@ -52,7 +52,7 @@ def infer(snapshot: Snapshot, topics: TopicSet, request: pb.InferRequest) -> pb.
         else:
             for fields in results:
                 response.results.add(**fields)
-                size += _WEIGHT_BYTES * len(fields["weights"])
+                size += _RESULT_BYTES + _WEIGHT_BYTES * len(fields["weights"])
             _check_size(size)
     return response
 
@@ -60,9 +60,14 @@ def infer(snapshot: Snapshot, topics: TopicSet, request: pb.InferRequest) -> pb.
 def _mixtures(
     tokenizer: Tokenizer, topics: TopicSet, request: pb.InferRequest
 ) -> Iterator[tuple[list[Document], Mixtures]]:
-    """In parts. This thread does what needs the GIL, while helpers run the kernels."""
+    """In parts. This thread does what needs the GIL, while helpers run the kernels.
+
+    It finishes the last part itself: a thread more than there are cores would keep it waiting.
+    """
     messages, intervals = request.documents, request.intervals
-    step = min(max(len(messages) // (2 * _CORES) + 1, _FEWEST_AT_ONCE), _DOCUMENTS_AT_ONCE)
+    step = min(max(len(messages) // _CORES + 1, _FEWEST_AT_ONCE), _DOCUMENTS_AT_ONCE)
+    firsts = range(0, len(messages), step)
+    last: list[tuple[list[Document], Mixtures]] = []
 
     def prepare(first: int) -> tuple[list[Document], Draft]:
         documents = list(map(document_from, messages[first : first + step]))
@@ -72,10 +77,12 @@ def _mixtures(
     def finish(part: tuple[list[Document], Draft]) -> tuple[list[Document], Mixtures]:
         return part[0], topics.mixtures(tokenizer.finish(part[1]), intervals)
 
-    parts = map(prepare, range(0, len(messages), step))
-    if len(messages) <= step:
-        return map(finish, parts)
-    return in_order(finish, parts, _HELPERS, 2 * _CORES)
+    def for_helpers() -> Iterator[tuple[list[Document], Draft]]:
+        yield from map(prepare, firsts[:-1])
+        last.extend(finish(prepare(first)) for first in firsts[-1:])
+
+    yield from in_order(finish, for_helpers(), _HELPERS, 2 * _CORES)
+    yield from last
 
 
 def _check_size(size: int) -> None:
