@@ -7,8 +7,8 @@ import numpy as np
 
 from topictide.arrays import Array, Bools, Bytes, Floats, Ints, Longs
 from topictide.compiled import helper, kernel
-from topictide.text import pace
 from topictide.text.masks import octet
+from topictide.text.pace import TOKENS, offer_core
 from topictide.text.words import HASH_SEED, WordList
 
 _FIRST_ROOM = 1 << 15  # buckets, at most; they grow fourfold when a quarter are in use
@@ -77,7 +77,7 @@ def _distinct(
                 words += 1
             numbers[np.uint64(token)] = word
             token += 1
-            pace.offer_core(token, pace.TOKENS)
+            offer_core(token, TOKENS)  # a bare name is a literal to numba, so nothing is divided
         room *= 4
     offsets = np.zeros(words + 1, np.int64)
     for number in range(words):
