@@ -10,7 +10,7 @@ from tests.durability.states import files_holding, query
 from tests.support.corpus import THEMES, records, text_about
 from tests.support.engines import opened
 from topictide.document import Document
-from topictide.engine.batch import batch_of
+from topictide.engine.batch import make_batch
 from topictide.engine.follower import open_follower
 from topictide.engine.lineage import inherit
 from topictide.engine.local import LocalClient
@@ -114,7 +114,7 @@ def test_a_forgotten_document_goes_altogether(tmp_path, how):
             assert not files_holding(tmp_path, SECRET)
         else:
             with model.engine.writer() as writer:
-                writer.intake.take(batch_of(["letter"], writer.intake.tokenizer))
+                writer.intake.take(make_batch(["letter"], writer.intake.tokenizer))
             publish(model)
         assert "letter" not in held(model)
         assert not query(tmp_path, "SELECT 1 FROM documents WHERE id = 'letter'")

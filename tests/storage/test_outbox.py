@@ -1,6 +1,6 @@
 from tests.durability.states import query
 from topictide.document import Reject
-from topictide.engine.batch import batch_of
+from topictide.engine.batch import make_batch
 from topictide.engine.engine import Engine
 from topictide.settings import Settings
 
@@ -8,7 +8,7 @@ from topictide.settings import Settings
 def test_a_parcel_goes_once_it_is_committed_and_not_again_on_a_failing_disk(tmp_path):
     with Engine(Settings(state=tmp_path, topics=4, dead_letter_topic="dead")) as engine:
         with engine.writer() as writer:
-            writer.intake.take(batch_of([Reject("here", "bad_id", "")], writer.intake.tokenizer))
+            writer.intake.take(make_batch([Reject("here", "bad_id", "")], writer.intake.tokenizer))
             writer.publish(commit=False)
             assert engine.outbox.waiting("rejects", 9) == []
             writer.publish(commit=True)

@@ -2,8 +2,10 @@
 
 import math
 from array import array
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
+from copy import deepcopy
 from dataclasses import dataclass, field
+from itertools import accumulate
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -19,8 +21,11 @@ from topictide.text.tokenizer import Draft, Tokenizer, utf8_texts
 if TYPE_CHECKING:  # it brings in the learner, which Kafka's reader process has no use for
     from topictide.engine.wave import Wave
 
+# A string is a tombstone's key, and None is passed over.
+Record = Document | Reject | str | None
+
 _OF_NOTHING = xxh3_64_intdigest(b"")
-_AT_ONCE = 256  # documents, so that each pass over them finds them in the cache
+AT_ONCE = 256  # documents, so that each pass over them finds them in the cache
 
 
 @dataclass
@@ -101,28 +106,60 @@ class Gathering:
         return self._tokenizer.finish(self._draft), np.array(self._times), digests
 
 
-def make_batch(documents: Sequence[Document], tokenizer: Tokenizer) -> Batch:
-    gathering, prose = Gathering(tokenizer), list[str]()
-    for first in range(0, len(documents), _AT_ONCE):
-        gathering.add(some := documents[first : first + _AT_ONCE])
-        prose += map(prose_of, some)
-    counts, times, digests = gathering.finish()
-    language = tokenizer.first_language
-    return Batch(
-        counts=counts,
-        ids=[document.id for document in documents],
-        origins=[document.origin for document in documents],
-        excerpts=[p or excerpt_of(d, language) for p, d in zip(prose, documents, strict=True)],
-        prose=prose,
-        times=times,
-        digests=digests,
-    )
+class Strings(Sequence[str]):
+    """Kept as one block of bytes, which is small and quick to send. The writer reads few."""
+
+    def __init__(self) -> None:
+        self._data, self._ends = bytearray(), array("q", [0])
+
+    def extend(self, strings: Iterable[str]) -> None:
+        encoded = list(map(str.encode, strings))
+        self._ends.fromlist(list(accumulate(map(len, encoded), initial=self._ends.pop())))
+        self._data += b"".join(encoded)
+
+    def __len__(self) -> int:
+        return len(self._ends) - 1
+
+    def __getitem__(self, place: Any) -> Any:
+        place = range(len(self))[place]
+        return self._data[self._ends[place] : self._ends[place + 1]].decode()
 
 
-def batch_of(records: Sequence[Document | Reject | str | None], tokenizer: Tokenizer) -> Batch:
-    """A string among the records is a tombstone's key, and None is passed over."""
-    batch = make_batch([each for each in records if type(each) is Document], tokenizer)
-    if len(batch) < len(records):
-        batch.rejects = [each for each in records if type(each) is Reject]
-        batch.tombstones = [each for each in records if type(each) is str]
-    return batch
+class BatchMaker:
+    """Takes records as they come, so that their texts need not wait in memory for the last."""
+
+    def __init__(self, tokenizer: Tokenizer) -> None:
+        self._gathering, self._language = Gathering(tokenizer), tokenizer.first_language
+        self._ids, self._origins, self._prose = Strings(), Strings(), Strings()
+        self._excerpts = self._prose  # until they differ
+        self._rejects: list[Reject] = []
+        self._tombstones: list[str] = []
+
+    def add(self, records: Sequence[Record]) -> None:
+        documents = [each for each in records if type(each) is Document]
+        if len(documents) < len(records):
+            self._rejects += [each for each in records if type(each) is Reject]
+            self._tombstones += [each for each in records if type(each) is str]
+        if not documents:
+            return
+        self._gathering.add(documents)
+        self._ids.extend([document.id for document in documents])
+        self._origins.extend([document.origin for document in documents])
+        prose = list(map(prose_of, documents))
+        if self._excerpts is self._prose and not all(prose):
+            self._excerpts = deepcopy(self._prose)
+        if self._excerpts is not self._prose:
+            self._excerpts.extend([excerpt_of(each, self._language) for each in documents])
+        self._prose.extend(prose)
+
+    def finish(self) -> Batch:
+        counts, times, digests = self._gathering.finish()
+        texts = self._ids, self._origins, self._excerpts, self._prose
+        return Batch(counts, *texts, times, digests, self._rejects, self._tombstones)
+
+
+def make_batch(records: Sequence[Record], tokenizer: Tokenizer) -> Batch:
+    maker = BatchMaker(tokenizer)
+    for first in range(0, len(records), AT_ONCE):
+        maker.add(records[first : first + AT_ONCE])
+    return maker.finish()

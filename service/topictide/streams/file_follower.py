@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from topictide.document import Document, Reject
-from topictide.engine.batch import batch_of
+from topictide.engine.batch import make_batch
 from topictide.engine.feed import Feed
 from topictide.errors import InvalidInputError
 from topictide.settings import Settings
@@ -118,7 +118,7 @@ class FileFollower:
             self._recognise(feed)
         records = self._new_lines() if by_line else finished_records(self._path, self._settings)
         for some in self._pieces(records, feed):
-            batch = batch_of(some, self._tokenizer)
+            batch = make_batch(some, self._tokenizer)
             before, self._mark = self._mark, self._mark.after(some)
             batch.positions[MARKS] = [*(m for m in marks_in(feed) if m != before), self._mark]
             batch.notices, self._notices = self._notices, []

@@ -15,7 +15,7 @@ import numpy as np
 
 from topictide.arrays import Array
 from topictide.document import Document, Reject, Visit
-from topictide.engine.batch import batch_of
+from topictide.engine.batch import make_batch
 from topictide.engine.feed import Feed
 from topictide.engine.messages import message_from
 from topictide.engine.writer import FILE_RUN
@@ -133,7 +133,7 @@ class FileSource:
                 return
             if number <= len(refusals):
                 refused = [as_reject(spool.record(entry)) for entry in step.entries]
-                batch = batch_of(refused, self._tokenizer)
+                batch = make_batch(refused, self._tokenizer)
             else:
                 batch = spool.batch(step.entries)
             batch.visit = msgspec.structs.replace(step.visit, ends_run=number == len(steps))

@@ -1,7 +1,7 @@
 """The source of the records that Ingest has stored."""
 
 from topictide.document import Document, Reject
-from topictide.engine.batch import batch_of
+from topictide.engine.batch import make_batch
 from topictide.engine.engine import Engine
 from topictide.engine.feed import Feed
 from topictide.storage.inbox import POSITION
@@ -41,7 +41,7 @@ class InboxSource:
                     if self._until_empty or feed.stopping.wait(_RETRY_SECONDS):
                         return
             feed.report_problem("inbox", None)
-            batch = batch_of(records, tokenizer)
+            batch = make_batch(records, tokenizer)
             batch.replayed_reasons = [
                 each.replayed_reason for each in letters if each.replayed_reason
             ]

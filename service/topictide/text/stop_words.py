@@ -3,6 +3,7 @@
 import stopwordsiso
 
 NO_LANGUAGE = "none"
+LANGUAGES = (*sorted(stopwordsiso.langs()), NO_LANGUAGE)
 
 # stopwordsiso's English list holds "world", "computer" and "fire", which topics are made of.
 _ENGLISH = """
@@ -46,7 +47,10 @@ def language_code(tag: str) -> str:
     return "no" if code in ("nb", "nn") else code
 
 
+def stop_list(code: str) -> set[str]:
+    """One of the LANGUAGES' stop words, as they are written."""
+    return set(_ENGLISH.split()) if code == "en" else stopwordsiso.stopwords(code)
+
+
 def stop_lists() -> dict[str, set[str]]:
-    """Each known language's stop words, as they are written."""
-    lists = {code: stopwordsiso.stopwords(code) for code in sorted(stopwordsiso.langs())}
-    return {**lists, "en": set(_ENGLISH.split()), NO_LANGUAGE: set()}
+    return {code: stop_list(code) for code in LANGUAGES}

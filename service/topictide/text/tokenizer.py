@@ -21,14 +21,13 @@ from topictide.text.cleaning import holds_email_address, without_addresses, with
 from topictide.text.counts import Counts
 from topictide.text.folding import normalise
 from topictide.text.modalities import LANGUAGE_CODE, MARK, TEXT, TIME, field_names, joined
-from topictide.text.stop_words import NO_LANGUAGE, NUMERALS, language_code, stop_lists
+from topictide.text.stop_words import LANGUAGES, NO_LANGUAGE, NUMERALS, language_code, stop_list
 from topictide.text.words import WordList, WordTable
 
 __all__ = ["Draft", "Tokenizer", "clean_value", "normalise", "utf8_texts"]
 
 _TOKEN_END = bytes([scan.TOKEN_END])
 _SPACES_TO_ENDS = bytes.maketrans(b" ", _TOKEN_END)
-_MODEL_LIST, _NO_LIST = 0, 1
 
 
 class Spans(NamedTuple):
@@ -54,7 +53,8 @@ class _Sources:
 
     texts: list[bytes] = field(default_factory=list)
     owners: list[int] = field(default_factory=list)
-    lists: dict[int, int] = field(default_factory=dict)  # by place, unless it is _MODEL_LIST
+    # By place, unless it is the model's: a language's code, or None for no list.
+    lists: dict[int, str | None] = field(default_factory=dict)
 
 
 class Draft:
@@ -76,24 +76,20 @@ class Tokenizer:
         self._languages = [language_code(tag) for tag in languages]
         self._is_turkish = self._languages == ["tr"]
         self.first_language = next((code for code in self._languages if code != NO_LANGUAGE), "en")
-        known = _normalised_lists()
         for tag, code in zip(languages, self._languages, strict=True):
-            if code not in known:
+            if code not in LANGUAGES:
                 raise InvalidInputError(
                     f"No stop words are known for the language {tag!r}. Give --language one of "
-                    f"{', '.join(known)}; with none, only your own stop words apply."
+                    f"{', '.join(LANGUAGES)}; with none, only your own stop words apply."
                 )
         self._own = frozenset(map(normalise, stop_words))
         # In text, "covid-19" can only be met as "covid".
         cleaned = [_cleaned(word, self._is_turkish) for word in stop_words]
         pieces, _ = Spans.of(*scan.join(cleaned)).distinct()
         self.own_stop_words = sorted(self._own.union(stop_words, pieces.strings()))
-        everywhere = NUMERALS.union(self.own_stop_words)
-        of_model = everywhere.union(*(known[code] for code in self._languages))
-        self._list_numbers = {code: number for number, code in enumerate(known, _NO_LIST + 1)}
-        self._stop_words, self._stopped = _stop_table(
-            [of_model, frozenset(), *(words | everywhere for words in known.values())]
-        )
+        self._everywhere = WordTable(WordList.of(NUMERALS.union(self.own_stop_words)))
+        lists = map(_normalised_list, self._languages)
+        self._of_model = WordTable(WordList.of(NUMERALS.union(self.own_stop_words, *lists)))
 
     def count(self, documents: Sequence[Document]) -> Counts:
         self.prepare(draft := Draft(), documents, utf8_texts(documents))
@@ -120,6 +116,7 @@ class Tokenizer:
         return None
 
     def finish(self, draft: Draft) -> Counts:
+        """This uses the draft up."""
         text = draft.sources[TEXT]
         if not self._fields and len(draft.sources) == 1 and len(text.owners) == draft.size:
             return self._count_words(text)
@@ -166,10 +163,9 @@ class Tokenizer:
         sources.owners += owners
         for d, document in unusual.items():
             if document.tokens is not None:
-                sources.lists[first + d] = _NO_LIST
-            elif document.language:
-                code = language_code(document.language)
-                sources.lists[first + d] = self._list_numbers.get(code, _MODEL_LIST)
+                sources.lists[first + d] = None
+            elif document.language and (code := language_code(document.language)) in LANGUAGES:
+                sources.lists[first + d] = code
 
     def _scannable(
         self, documents: Sequence[Document], unusual: dict[int, Document], texts: list[bytes]
@@ -190,16 +186,27 @@ class Tokenizer:
         return texts
 
     def _count_words(self, sources: _Sources) -> Counts:
-        spans = Spans.of(*scan.join(sources.texts))
-        words, numbers = spans.distinct()
-        lists = np.zeros(len(sources.texts), np.int32)  # each is _MODEL_LIST so far
+        joined_texts = scan.join(sources.texts)
+        sources.texts.clear()  # each step's input goes early, for the next to use its memory
+        spans = Spans.of(*joined_texts)
+        (words, numbers), firsts = spans.distinct(), spans.firsts
+        del joined_texts, spans
+        lists = np.zeros(len(sources.owners), np.int32)  # each is the model's so far
+        stopped = [self._of_model.find(words) >= 0]
         if sources.lists:
-            lists[list(sources.lists)] = list(sources.lists.values())
-        stops = self._stop_words.find(words), self._stopped, lists
+            codes = {code: n for n, code in enumerate(set(sources.lists.values()), 1)}
+            lists[list(sources.lists)] = [codes[code] for code in sources.lists.values()]
+            stopped += [self._stopped(words, code) for code in codes]
+        stops = np.arange(len(words), dtype=np.int32), np.array(stopped), lists
         data, offsets, indptr, indices, values = tally.count(
-            words.data, words.offsets, numbers, spans.firsts, *stops
+            words.data, words.offsets, numbers, firsts, *stops
         )
         return Counts(WordList(data, offsets), indptr, indices, values)
+
+    def _stopped(self, words: WordList, code: str | None) -> Bools:
+        if code is None:
+            return np.zeros(len(words), np.bool_)
+        return (self._everywhere.find(words) >= 0) | (_stop_table(code).find(words) >= 0)
 
     def _encode_tokens(self, tokens: list[str], spaced: bytes) -> bytes:
         together, kept = spaced.decode(), tokens
@@ -247,18 +254,10 @@ def _cleaned(text: str, turkish: bool) -> bytes:
     return without_addresses(normalise(without_markup(text), turkish)).encode(errors="replace")
 
 
+def _normalised_list(code: str) -> list[str]:
+    return normalise("\n".join(stop_list(code))).split("\n")
+
+
 @cache
-def _normalised_lists() -> dict[str, frozenset[str]]:
-    return {
-        code: frozenset(normalise("\n".join(words)).split("\n"))
-        for code, words in stop_lists().items()
-    }
-
-
-def _stop_table(lists: list[frozenset[str]]) -> tuple[WordTable, Bools]:
-    """Every stop word, and which lists hold it. The last column, -1, is for all other words."""
-    table = WordTable()
-    numbers = table.add(WordList.of(word for words in lists for word in words))
-    stopped = np.zeros((len(lists), len(table) + 1), np.bool_)
-    stopped[np.repeat(np.arange(len(lists)), [len(words) for words in lists]), numbers] = True
-    return table, stopped
+def _stop_table(code: str) -> WordTable:
+    return WordTable(WordList.of(_normalised_list(code)))

@@ -11,7 +11,7 @@ from topictide.streams.kafka.lane import LOOKAHEAD, PATIENCE_SECONDS, Lane
 from topictide.streams.kafka.merge import Pending, merge
 
 
-def decode(payload, origin, moment):
+def decode(payload, origin, _encoding, moment):
     return Document(origin=origin, time=float(payload) if payload else moment)
 
 
@@ -27,15 +27,19 @@ def supply(lane, times, count, codec=0):
     lane.add(fetched(pack(records, lane.fetched, codec), lane.fetched))
 
 
+def taken(lanes):
+    return [item for items in merge(lanes, Pending()) for item in items]
+
+
 def merged(partitions, seed=0):
     """Every document, as merged while fetches of random sizes arrive in a random order."""
-    rng, lanes, pending = random.Random(seed), lanes_for(partitions), Pending()
+    rng, lanes, items = random.Random(seed), lanes_for(partitions), []
     while behind := [number for number, lane in enumerate(lanes) if lane.behind]:
         number = rng.choice(behind)
         supply(lanes[number], partitions[number], rng.randint(1, 30))
-        merge(lanes, pending)
+        items += taken(lanes)
     assert [lane.taken for lane in lanes] == [len(times) for times in partitions]
-    return pending.items
+    return items
 
 
 @pytest.mark.parametrize("seed", range(20))
@@ -64,41 +68,56 @@ def test_partitions_with_equal_times_take_turns():
 
 def test_a_silent_partition_is_waited_for_only_so_long():
     partitions = [list(range(10)), list(range(10))]
-    lanes, pending = lanes_for(partitions), Pending()
+    lanes = lanes_for(partitions)
     supply(lanes[0], partitions[0], 10)
-    merge(lanes, pending)
-    assert not pending.items
+    assert not taken(lanes)
     lanes[1].waited = PATIENCE_SECONDS
-    merge(lanes, pending)
-    assert len(pending.items) == 10
+    assert len(taken(lanes)) == 10
 
 
 def test_order_gives_way_to_memory(monkeypatch):
     monkeypatch.setattr(merging, "HELD_BYTES", 1000)
     partitions = [list(range(100))] * 20
-    lanes, pending = lanes_for(partitions), Pending()
+    lanes = lanes_for(partitions)
     for lane in lanes[1:]:
         supply(lane, partitions[0], 100)
-    merge(lanes, pending)
-    assert len(pending.items) == 100
+    assert len(taken(lanes)) == 100
     assert not any(lane.decoded_bytes for lane in lanes)
+
+
+@pytest.mark.parametrize(("limit", "value"), [("BATCH_RECORDS", 700), ("BATCH_BYTES", 700 * 301)])
+def test_a_batch_ends_at_its_limit_and_the_next_goes_on_from_there(monkeypatch, limit, value):
+    monkeypatch.setattr(merging, limit, value)
+    lanes = lanes_for([times := [5] * 500, times])
+    for lane in lanes:
+        supply(lane, times, 500)
+    assert len(taken(lanes)) == sum(lane.taken for lane in lanes) == 700
+    assert len(taken(lanes)) == 300
+
+
+def test_an_item_is_due_at_the_earliest_of_the_next_few_times():
+    rng = random.Random(0)
+    (lane,) = lanes_for([times := [rng.randrange(50) for _ in range(300)]])
+    while lane.behind:
+        supply(lane, times, rng.randint(1, 9))
+    for place in range(len(times)):
+        assert lane.next_time() == min(times[place : place + LOOKAHEAD])
+        lane.take()
 
 
 def test_a_batch_that_does_not_decompress_halts_its_lane_after_the_records_before_it():
     times = list(range(9))
-    (lane,), pending = lanes_for([times]), Pending()
+    (lane,) = lanes_for([times])
     supply(lane, times, 3)
     broken = fetched(pack([(0, None, b"3" * 500, [])], 3, codec=1), 3)
     broken.batches[0]._buffer[-12:] = bytes(12)
     lane.add(broken)
     supply(lane, times, 5)
-    merge([lane], pending)
-    assert [document.time for document in pending.items] == [0, 1, 2]
+    assert [document.time for document in taken([lane])] == [0, 1, 2]
     assert (lane.taken, lane.fetched, lane.halted) == (3, 3, True)
 
 
 def test_a_record_with_no_time_at_all_takes_its_arrival_time():
-    (lane,), pending, before = lanes_for([[None]]), Pending(), time.time()
+    (lane,), before = lanes_for([[None]]), time.time()
     lane.add(fetched(pack([(-1, None, b"", [])])))
-    merge([lane], pending)
-    assert before <= pending.items[0].time <= time.time()
+    assert before <= taken([lane])[0].time <= time.time()

@@ -10,7 +10,7 @@ import numpy as np
 
 from topictide.arrays import Array
 from topictide.document import Reject, Visit
-from topictide.engine.batch import Batch, batch_of
+from topictide.engine.batch import Batch, make_batch
 from topictide.engine.feed import Feed
 from topictide.engine.wave import Assignment, Report, Wave
 from topictide.model.share import Briefing
@@ -113,7 +113,7 @@ class Run:
         if not entries["rejected"][0]:
             return piece.batch(entries)
         records = [piece.note(place, Reject | str) for place in range(len(entries))]
-        return batch_of(records, self._tokenizer)
+        return make_batch(records, self._tokenizer)
 
     def _send(
         self, shares: list[Ref], briefing: Briefing, assignments: list[Assignment]

@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from topictide.engine.batch import Batch, batch_of
+from topictide.engine.batch import Batch, make_batch
 from topictide.engine.feed import Feed
 from topictide.engine.writer import FILE_RUN
 from topictide.errors import InvalidInputError, StateError
@@ -112,5 +112,5 @@ class KafkaBackfill:
         if len(entries):
             run.learn(entries[~refused], entries[refused], position | {"mark": found}, mark)
         elif change.positions:
-            mark(batch := batch_of([], Tokenizer(self._settings)), None)
+            mark(batch := make_batch([], Tokenizer(self._settings)), None)
             feed.put(batch)

@@ -144,14 +144,17 @@ def unpack(batch: Any, prefix_header: bytes = b"") -> list[Row]:
         raise CorruptRecordError("its records overrun their lengths")
     if batch.timestamp_type == batch.LOG_APPEND_TIME:
         fields[:, 1] = batch.max_timestamp
-    return [
-        (offset, time, data[prefix_start:prefix_end] + data[start:end], None)
-        if end >= start
-        else (offset, time, None, data[key_start:key_end])
-        for offset, time, key_start, key_end, start, end, prefix_start, prefix_end in zip(
-            *fields.T.tolist(), strict=True
-        )
-    ]
+    offsets, times, _, _, starts, ends = fields[:, :6].T
+    bounds = zip(starts.tolist(), ends.tolist(), strict=True)
+    values: list[bytes | None] = [data[start:end] for start, end in bounds]
+    keys: list[bytes | None] = [None] * len(values)
+    for row in np.flatnonzero((ends < starts) | (fields[:, 6] > 0)).tolist():
+        key_start, key_end, start, end, prefix_start, prefix_end = fields[row, 2:].tolist()
+        if end < start:
+            values[row], keys[row] = None, data[key_start:key_end]
+        else:
+            values[row] = data[prefix_start:prefix_end] + data[start:end]
+    return list(zip(offsets.tolist(), times.tolist(), values, keys, strict=True))
 
 
 def _decompressed(batch: Any) -> bytes:

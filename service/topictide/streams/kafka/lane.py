@@ -5,18 +5,17 @@ import os
 import time
 from collections import deque
 from collections.abc import Callable
-from itertools import islice
 from typing import Any
 
 from kafka import TopicPartition
 
-from topictide.document import Document, Reject
+from topictide.document import Document, Encoding, Reject
+from topictide.engine.batch import Record
 from topictide.streams.kafka.fetching import LARGEST_SHARE, Fetch, unpack
 from topictide.streams.kafka.positions import label
 
-# A string is a tombstone's key; None stands for offsets that hold nothing to read.
-Item = Document | Reject | str | None
-Decode = Callable[[bytes, str, float], Document | Reject]
+Item = Record  # None stands for offsets that hold nothing to read
+Decode = Callable[[bytes, str, Encoding, float], Document | Reject]
 
 LOOKAHEAD = 4
 PATIENCE_SECONDS = 10.0
@@ -44,7 +43,7 @@ class Lane:
         self._origin = f"{label(partition)}@"
         self._packed: deque[Any] = deque()  # batches; after each fetch, its end and any damage
         self._items: deque[tuple[Item, int, int]] = deque()  # with the next offset, and a size
-        self._times: deque[float] = deque()
+        self._times: deque[float] = deque()  # when each item is due
         self._last_time = -math.inf
 
     @property
@@ -78,7 +77,7 @@ class Lane:
                 return None
             if not times:
                 return math.inf
-        return min(islice(times, LOOKAHEAD))
+        return times[0]
 
     def take(self) -> tuple[Item, int]:
         """The next item, and its size."""
@@ -115,9 +114,11 @@ class Lane:
                 item, size = (key or b"").decode(errors="replace"), len(key or b"")
             else:
                 moment = milliseconds / 1000 if milliseconds >= 0 else now
-                item, size = decode(value, f"{origin}{offset}", moment), len(value)
+                item, size = decode(value, f"{origin}{offset}", "record", moment), len(value)
                 # What has no time, or one that has not come yet, keeps its place in line.
                 if type(item) is Document and item.time is not None and item.time <= now:
+                    if item.time < last_time:
+                        self._bring_forward(item.time)
                     last_time = item.time
             size += _OVERHEAD_BYTES
             total += size
@@ -129,6 +130,13 @@ class Lane:
             os.sched_yield()  # as in `text.pace`
         if total:
             self.opened, self.damage = rows[-1][0] + 1, None
+
+    def _bring_forward(self, moment: float) -> None:
+        """Make the last few items due no later than the one that follows them."""
+        times = self._times
+        for back in range(1, min(LOOKAHEAD, len(times) + 1)):
+            if times[-back] > moment:
+                times[-back] = moment
 
     def _halt(self, damage: Exception) -> None:
         """Drop all that follows a damaged batch. It is fetched again, and never skipped."""

@@ -1,7 +1,6 @@
 """The reader process's end of its two pipes to the service."""
 
 import pickle
-import queue
 import threading
 import traceback
 from multiprocessing.connection import Connection
@@ -16,13 +15,13 @@ class Link:
 
     def __init__(self, batches: BinaryIO, news: Connection) -> None:
         self._batches, self._news = batches, news
-        self._outgoing: queue.Queue[Batch | Exception] = queue.Queue(1)
         self._lock = threading.Lock()
         self._problems: dict[str, list[str]] = {}
-        threading.Thread(target=self._send_batches, daemon=True).start()
 
-    def hand_on(self, batch: Batch) -> None:
-        self._outgoing.put(batch)
+    def hand_on(self, message: Batch | Exception) -> None:
+        """For one thread at a time."""
+        pickle.dump(message, self._batches, pickle.HIGHEST_PROTOCOL)
+        self._batches.flush()
 
     def fail(self, error: Exception) -> None:
         """Send the error that ends the reading, after every batch before it."""
@@ -30,8 +29,7 @@ class Link:
             # Its message might quote a document, so only its kind and place are told.
             place = traceback.extract_tb(error.__traceback__)[-1]
             error = RuntimeError(f"{type(error).__name__} at {place.filename}:{place.lineno}")
-        self._outgoing.put(error)
-        self._outgoing.join()
+        self.hand_on(error)
 
     def report_ends(self, ends: dict[Any, int]) -> None:
         with self._lock:
@@ -44,10 +42,3 @@ class Link:
             every = [problem for found in self._problems.values() for problem in found]
             more = [f"There are {len(every) - 3} more problems."] if len(every) > 3 else []
             self._news.send(" ".join(every[:3] + more))
-
-    def _send_batches(self) -> None:
-        while True:
-            # In one write, as this thread would wait for the GIL after each.
-            self._batches.write(pickle.dumps(self._outgoing.get(), pickle.HIGHEST_PROTOCOL))
-            self._batches.flush()
-            self._outgoing.task_done()

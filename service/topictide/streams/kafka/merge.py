@@ -2,9 +2,11 @@
 
 import heapq
 import math
-from collections.abc import Iterable, Sequence
-from dataclasses import dataclass, field
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass
+from itertools import count, islice
 
+from topictide.engine.batch import AT_ONCE
 from topictide.streams.kafka.lane import Item, Lane
 
 BATCH_RECORDS = 4096
@@ -14,22 +16,22 @@ HELD_BYTES = 64 << 20
 
 @dataclass
 class Pending:
-    """What has been merged for the next batch."""
+    """How much has been merged for the next batch."""
 
-    items: list[Item] = field(default_factory=list)
+    items: int = 0
     size: int = 0
 
     @property
     def full(self) -> bool:
-        return len(self.items) >= BATCH_RECORDS or self.size >= BATCH_BYTES
+        return self.items >= BATCH_RECORDS or self.size >= BATCH_BYTES
 
 
 def held_bytes(lanes: Iterable[Lane]) -> int:
     return sum(lane.packed_bytes + lane.decoded_bytes for lane in lanes)
 
 
-def merge(lanes: Sequence[Lane], pending: Pending) -> None:
-    """Move items into `pending`, earliest first, until it is full or a lane must be waited for.
+def merge(lanes: Sequence[Lane], pending: Pending) -> Iterator[list[Item]]:
+    """Groups of items, earliest first, until `pending` is full or a lane must be waited for.
 
     Where the lanes hold too much, order gives way to memory: nothing is waited for.
     """
@@ -50,20 +52,23 @@ def merge(lanes: Sequence[Lane], pending: Pending) -> None:
     if waiting and patient:
         return
     heapq.heapify(heap)
-    add, total = pending.items.append, pending.size
     # Turns only grow, so lanes with equal times alternate.
-    for turn in range(len(lanes), len(lanes) + BATCH_RECORDS - len(pending.items)):
-        if not heap or total >= BATCH_BYTES:
-            break
-        lane = heap[0][2]
-        item, size = lane.take()
-        add(item)
-        total += size
-        due = lane.next_time(patient)
-        if due is None:
-            break
-        if due < math.inf:
-            heapq.heapreplace(heap, (due, turn, lane))
-        else:
-            heapq.heappop(heap)
-    pending.size = total
+    turns = count(len(lanes))
+    while heap and not pending.full:
+        items, total = list[Item](), pending.size
+        for turn in islice(turns, min(AT_ONCE, BATCH_RECORDS - pending.items)):
+            lane = heap[0][2]
+            item, size = lane.take()
+            items.append(item)
+            total += size
+            due = lane.next_time(patient)
+            if due is None:
+                heap.clear()
+            elif due < math.inf:
+                heapq.heapreplace(heap, (due, turn, lane))
+            else:
+                heapq.heappop(heap)
+            if not heap or total >= BATCH_BYTES:
+                break
+        pending.items, pending.size = pending.items + len(items), total
+        yield items

@@ -4,14 +4,14 @@ import contextlib
 import gc
 import sys
 import time
-from concurrent.futures import ThreadPoolExecutor
-from typing import NoReturn
+from concurrent.futures import Future, ThreadPoolExecutor
+from typing import Any, NoReturn
 
 from kafka import TopicPartition
 from kafka.errors import LogTruncationError, OffsetOutOfRangeError
 
 from topictide.document import Document, Reject
-from topictide.engine.batch import Batch, batch_of
+from topictide.engine.batch import Batch, BatchMaker, make_batch
 from topictide.errors import InvalidInputError
 from topictide.settings import Settings
 from topictide.streams.decoder import Decoder, RegistryUnavailableError
@@ -19,7 +19,7 @@ from topictide.streams.framing import SCHEMA_ID_HEADER
 from topictide.streams.kafka.clients import FAULTS, explain, open_admin
 from topictide.streams.kafka.fetching import open_consumer
 from topictide.streams.kafka.intake import Intake
-from topictide.streams.kafka.lane import Lane
+from topictide.streams.kafka.lane import Item, Lane
 from topictide.streams.kafka.link import Link
 from topictide.streams.kafka.merge import Pending, merge
 from topictide.streams.kafka.positions import Adjustment, Position, adjust, label
@@ -45,7 +45,6 @@ class Reader:
         self._decoder = Decoder(settings)
         self._tokenizer = Tokenizer(settings)
         self._tokenizer.count([Document("tide")])  # loads the kernels, for `gc.freeze` to cover
-        self._asker = ThreadPoolExecutor(1)
         self._from_end = settings.kafka_start == "latest" and not positions
         self._unread = all(position.get("unread") for position in positions.values())
         self._rewind_to: dict[TopicPartition, int] = {}
@@ -68,13 +67,13 @@ class Reader:
             stack.callback(survey.close)
             consumer = stack.enter_context(open_consumer(self._settings, len(survey.extents)))
             change = adjust(self._positions, survey.extents, self._from_end, self._rewind_to)
-            self._hand_on(batch_of([], self._tokenizer), change)
+            self._hand_on(make_batch([], self._tokenizer), change, self._unread)
             self._from_end, self._rewind_to = False, {}
             # Only Avro needs the schema's id. Put before the value, it stays with a reject too.
-            header = SCHEMA_ID_HEADER if self._settings.kafka_format == "avro" else b""
-            lanes = [
-                Lane(p, self._positions[p]["offset"], self._decode, header) for p in survey.extents
-            ]
+            is_avro = self._settings.kafka_format == "avro"
+            header = SCHEMA_ID_HEADER if is_avro else b""
+            decode = self._decode_with_registry if is_avro else self._decoder.decode
+            lanes = [Lane(p, self._positions[p]["offset"], decode, header) for p in survey.extents]
             intake = Intake(consumer, lanes)
 
             def report_survey() -> None:
@@ -88,61 +87,70 @@ class Reader:
             self._link.report("layout", survey.layout.problems)
             self._link.report_ends(survey.ends)
             survey.watch(report_survey)
+            # One batch is finished and handed on while the next is gathered, and no more, so that
+            # none can follow one that failed.
+            helper = stack.enter_context(ThreadPoolExecutor(1))
+            released: Future[None] = helper.submit(lambda: None)
             while True:
-                self._release(self._gather(survey, intake, lanes), survey, lanes)
+                maker = self._gather(survey, intake, lanes, released)
+                released.result()
+                ends = {lane.partition: lane.taken for lane in lanes}
+                released = helper.submit(self._release, maker, survey, ends, self._unread)
                 gc.collect()  # kafka-python leaves spent responses in reference cycles
 
-    def _gather(self, survey: Survey, intake: Intake, lanes: list[Lane]) -> Pending:
-        pending, due, wait = Pending(), 0.0, 0.0
+    def _gather(
+        self, survey: Survey, intake: Intake, lanes: list[Lane], released: Future[None]
+    ) -> BatchMaker:
+        maker, pending, due, wait = BatchMaker(self._tokenizer), Pending(), 0.0, 0.0
+        first: list[Document | Reject] = []  # of a state's records
         in_backlog = not _caught_up(lanes)
         while True:
-            if survey.failure:
-                raise survey.failure
+            if failure := survey.failure or (released.done() and released.exception()):
+                raise failure
             intake.poll(survey.ends, wait)
             wait = _POLL_SECONDS
             if not pending.items:
                 due = time.monotonic() + _FLUSH_SECONDS
-            merge(lanes, pending)
+            for items in merge(lanes, pending):
+                maker.add(items)
+                if self._unread:
+                    first += _records(items)[: _FIELD_CHECK_RECORDS - len(first)]
             waited = time.monotonic() >= due or (in_backlog and _caught_up(lanes))
             ripe = pending.full or (pending.items and waited)
-            if ripe and not (self._unread and self._lacks_text(pending)):
-                intake.poll(survey.ends, 0)  # asks for more, which comes while this is tokenised
-                return pending
+            if ripe and not (self._unread and self._lacks_text(first, pending)):
+                return maker
 
-    def _lacks_text(self, pending: Pending) -> bool:
+    def _lacks_text(self, first: list[Document | Reject], pending: Pending) -> bool:
         """Whether to hold a state's first records back, since the text field may be misnamed."""
-        records = [item for item in pending.items if isinstance(item, Document | Reject)]
-        first = records[:_FIELD_CHECK_RECORDS]
         lacking = [r for r in first if isinstance(r, Reject) and r.reason == "missing_text"]
         if first and len(lacking) == len(first):
             message = (
                 f"None of the first {len(first)} Kafka records has text, and they have not been "
                 f"consumed. At {lacking[0].origin}: {lacking[0].detail}"
             )
-            if len(first) == _FIELD_CHECK_RECORDS or (pending.full and first == pending.items):
+            if len(first) == _FIELD_CHECK_RECORDS or (pending.full and len(first) == pending.items):
                 raise InvalidInputError(message)
             if not pending.full:
                 self._link.report("fields", [message])
                 return True
         self._link.report("fields", [])
-        self._unread = not records
+        self._unread = not first
         return False
 
-    def _release(self, pending: Pending, survey: Survey, lanes: list[Lane]) -> None:
+    def _release(
+        self, maker: BatchMaker, survey: Survey, ends: dict[TopicPartition, int], unread: bool
+    ) -> None:
+        batch = maker.finish()
         # Fetches go by name, so only this shows that the records came from the topic we know.
-        confirmed = self._asker.submit(survey.confirm_layout)
-        batch = batch_of(pending.items, self._tokenizer)
-        pending.items.clear()  # now, as kafka-python's reference cycles may hold on to it
-        confirmed.result()
-        topic_ids = survey.layout.topic_ids
+        survey.confirm_layout()
         moves: dict[TopicPartition, Position | None] = {
-            lane.partition: {"offset": lane.taken, "topic_id": topic_ids[lane.partition]}
-            for lane in lanes
-            if lane.taken != self._positions[lane.partition]["offset"]
+            partition: {"offset": end, "topic_id": survey.layout.topic_ids[partition]}
+            for partition, end in ends.items()
+            if end != self._positions[partition]["offset"]
         }
-        self._hand_on(batch, Adjustment(moves))
+        self._hand_on(batch, Adjustment(moves), unread)
 
-    def _hand_on(self, batch: Batch, change: Adjustment) -> None:
+    def _hand_on(self, batch: Batch, change: Adjustment, unread: bool) -> None:
         if not change.positions:
             return
         batch.lost_offsets, batch.notices = change.lost_offsets, change.notices
@@ -150,19 +158,19 @@ class Reader:
             if position is None:
                 del self._positions[partition]
             else:
-                position = position | {"unread": True} if self._unread else position
+                position = position | {"unread": True} if unread else position
                 self._positions[partition] = position
             batch.positions[f"kafka/{label(partition)}"] = position
         self._link.hand_on(batch)
 
-    def _decode(self, payload: bytes, origin: str, moment: float) -> Document | Reject:
+    def _decode_with_registry(self, *record: Any) -> Document | Reject:
         try:
-            return self._decoder.decode(payload, origin, "record", moment)
+            return self._decoder.decode(*record)
         except RegistryUnavailableError:
             pass
         while True:
             try:
-                decoded = self._decoder.decode(payload, origin, "record", moment)
+                decoded = self._decoder.decode(*record)
             except RegistryUnavailableError as error:
                 self._link.report("registry", [str(error)])
                 time.sleep(_RETRY_SECONDS)
@@ -173,6 +181,10 @@ class Reader:
     def _report_fault(self, error: Exception) -> None:
         cause = explain(error, self._settings)
         self._link.report("broker", [f"Cannot read from Kafka at {self._settings.kafka}: {cause}."])
+
+
+def _records(items: list[Item]) -> list[Document | Reject]:
+    return [item for item in items if isinstance(item, Document | Reject)]
 
 
 def _caught_up(lanes: list[Lane]) -> bool:

@@ -144,12 +144,7 @@ class Scorer:
         self._partitions.set(len(consumer.assignment()))
         done = {}
         for partition, fetches in arrived.items():
-            lane = Lane(
-                partition,
-                fetches[0].first,
-                lambda payload, origin, moment: decoder.decode(payload, origin, "record", moment),
-                self._header,
-            )
+            lane = Lane(partition, fetches[0].first, decoder.decode, self._header)
             for fetch in fetches:
                 lane.add(fetch)
             while not stop.is_set() and (items := _next_items(lane)):
