@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 from tests.support import corpus, shaped
-from tests.support.engines import Model, same_arrays
+from tests.support.engines import Model, same_arrays, seconds
 from topictide import sparse_rows
 from topictide.analysis import topic_set
 from topictide.analysis.likes import RowsOnDemand
@@ -58,3 +58,22 @@ def test_the_counts_kept_between_slices_are_bounded(new_model, monkeypatch):
         kept = reader.ask(lambda past, _: past.snapshot.cache["counts"]._kept, None)
     assert 0 < len(kept) < 6
     assert sum(each.counts.nnz for each in kept.values()) <= 1000
+
+
+def test_older_versions_do_not_pile_up_what_was_read_for_them(new_model):
+    model, rows = new_model(topics=6, slice="1d"), corpus.records(800, days=8)
+    versions = []
+    with model.engine.writer() as writer:
+        shelf = writer.shelf
+    for first in range(0, 700, 100):
+        model.stream(rows[first : first + 100])
+        versions.append(shelf.newest)
+    for each in versions[:-1]:
+        model.infer(
+            "goal",
+            slice={"seconds": int(seconds(rows[0]["timestamp"]))},
+            model_version=each.version,
+        )
+    assert [bool(each.cache) for each in versions[:-1]] == [False] * 2 + [True] * 4
+    model.stream(rows[700:])
+    assert not any(each.cache for each in versions)

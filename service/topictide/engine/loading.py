@@ -1,12 +1,13 @@
 """Taking up a checkpoint's counts with few whole matrices in memory, or none for a reader."""
 
 from collections.abc import Callable
+from copy import copy
 
 import numpy as np
 
 from topictide.arrays import Floats, Longs, Saved
 from topictide.model.learner import Learner
-from topictide.model.ledger import saved_places
+from topictide.model.ledger import Ledger, saved_places, weighted_sum
 from topictide.sparse_rows import pieces
 
 
@@ -18,28 +19,38 @@ def load_learner(learner: Learner, saved: Saved) -> None:
 
 
 def load_for_reading(learner: Learner, saved: Saved) -> Callable[[Longs], Floats]:
-    """Load all but the counts, and return what stands in for `Memory.counts`.
-
-    It passes the rows that are asked for through the ledgers' first few, so the rest stay blank.
-    """
+    """Load all but the counts, and return what stands in for `Memory.counts`."""
     _load_without_counts(learner, saved)
-    memory = learner.memory
-    place_of = {name: np.full(len(learner.vocabulary), -1) for name in memory.ledgers}
-    for name, places in place_of.items():
-        places[saved["memory"][name]["rows"]] = saved_places(saved["memory"][name])
+    memory, words = learner.memory, len(learner.vocabulary)
+    rows_of = {
+        ledger: _saved_rows(ledger, saved["memory"][name], words)
+        for name, ledger in memory.ledgers.items()
+    }
 
     def counts_of(rows: Longs) -> Floats:
         counts = np.empty((len(rows), memory.width), np.float32)
         for some in pieces(*counts.shape):
-            for name, ledger in memory.ledgers.items():
-                its, places = saved["memory"][name], place_of[name][rows[some]]
-                used = np.flatnonzero(places >= 0)
-                ledger.pour_into()
-                ledger.load(its | {"rows": used, "counts": its["counts"][places[used]]})
-            counts[some] = memory.counts(np.arange(len(rows[some])))
+            terms = [(rows_of[ledger](rows[some]), w) for ledger, w in memory.live_terms()]
+            # The learner's own sum, so that a replica's answers are the same to the last bit.
+            counts[some] = weighted_sum(terms, np.arange(len(rows[some])))
         return counts
 
     return counts_of
+
+
+def _saved_rows(ledger: Ledger, saved: Saved, words: int) -> Callable[[Longs], Ledger]:
+    """What gives some of a ledger's saved rows, as a ledger that holds no others."""
+    place_of = np.full(words, -1)
+    place_of[saved["rows"]] = saved_places(saved)
+
+    def only(rows: Longs) -> Ledger:
+        part, places = copy(ledger), place_of[rows]
+        part.used = places >= 0
+        part.stored = np.zeros((len(rows), ledger.stored.shape[1]), np.float32)
+        part.stored[part.used] = saved["counts"][places[part.used]]
+        return part
+
+    return only
 
 
 def _load_without_counts(learner: Learner, saved: Saved) -> None:

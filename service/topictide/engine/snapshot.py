@@ -101,7 +101,8 @@ class Shelf:
 
     def put(self, snapshot: Snapshot) -> None:
         with self._changed:
-            self.newest.cache.clear()
+            for older in self._kept():
+                older.cache.clear()
             self.newest = snapshot
             self._recent.append(snapshot)
             stale = time.monotonic() - _PIN_SECONDS
@@ -113,8 +114,7 @@ class Shelf:
         if not version:
             return self.newest
         with self._changed:
-            kept = [*self._recent, *(snapshot for snapshot, _ in self._pinned.values())]
-            snapshot = next((each for each in kept if each.version == version), None)
+            snapshot = next((each for each in self._kept() if each.version == version), None)
             if snapshot is None:
                 raise NotFoundError(
                     f"Model version {version} is not kept. The newest is {self.newest.version}."
@@ -122,8 +122,12 @@ class Shelf:
             self._pinned.pop(version, None)
             self._pinned[version] = snapshot, time.monotonic()
             if len(self._pinned) > _MOST_PINNED:
-                del self._pinned[next(iter(self._pinned))]
+                unpinned, _ = self._pinned.pop(next(iter(self._pinned)))
+                unpinned.cache.clear()  # which can be far larger than the version itself
             return snapshot
+
+    def _kept(self) -> list[Snapshot]:
+        return [*self._recent, *(snapshot for snapshot, _ in self._pinned.values())]
 
     def wait_for_newer(self, snapshot: Snapshot, seconds: float) -> None:
         with self._changed:
