@@ -3,12 +3,14 @@ import re
 import threading
 
 import pytest
+from kafka import KafkaConsumer
 
 from tests.streams.kafka.recording import MemoryOutbox, documents, numbers, reading, running
+from tests.support.service import eventually
 from tools.local_kafka import HOST, free_port
 from topictide.errors import InvalidInputError
 from topictide.settings import Settings
-from topictide.streams.kafka.clients import FAULTS, open_admin
+from topictide.streams.kafka.clients import FAULTS, open_admin, poll_in_group
 from topictide.streams.kafka.sink import KafkaSink
 from topictide.streams.kafka.source import KafkaSource
 
@@ -102,3 +104,22 @@ def test_options_are_refused_by_name_without_their_values(options, message):
 def test_a_bad_address_or_topic_is_refused(address, topics, message):
     with pytest.raises(InvalidInputError, match=message):
         KafkaSource(Settings(kafka=address, kafka_topic=topics))
+
+
+def test_a_leader_whose_rejoining_outlasts_a_poll_still_gets_its_partitions(kafka):
+    topic = kafka.create_topic(1)
+    options = {"group_id": topic, "enable_auto_commit": False}
+    with KafkaConsumer(topic, bootstrap_servers=kafka.address, **options) as consumer:
+
+        def held():
+            poll_in_group(consumer, 200)
+            return len(consumer.assignment())
+
+        eventually(held)
+        with kafka.admin() as admin:
+            admin.create_partitions({topic: 2})
+        group = consumer._coordinator
+        eventually(lambda: consumer.topics() and group.need_rejoin())
+        poll_in_group(consumer, 0)
+        eventually(lambda: group._join_task is None or group._join_task.is_done)
+        eventually(lambda: held() == 2)

@@ -96,6 +96,18 @@ def receive_in_bulk(client: Any) -> None:
         manager._build_transport = connect_for_bulk
 
 
+def poll_in_group(consumer: Any, milliseconds: int) -> Any:
+    """Poll, and see a rebalance through.
+
+    A group's leader that rejoins because of new partitions forgets why once it has shared them out.
+    If that poll's time is then up, kafka-python leaves it without heartbeats or records for good.
+    """
+    arrived = consumer.poll(timeout_ms=milliseconds)
+    if consumer._coordinator.rejoining:
+        consumer._coordinator.request_rejoin()
+    return arrived
+
+
 def open_admin(settings: Settings) -> Any:
     # Its requests are small, so a short timeout can tell a broker that hangs.
     return open_client(KafkaAdminClient, settings, request_timeout_ms=5000)

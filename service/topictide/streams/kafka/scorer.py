@@ -22,7 +22,7 @@ from topictide.errors import InvalidInputError
 from topictide.settings import Settings
 from topictide.streams.decoder import Decoder, RegistryUnavailableError
 from topictide.streams.framing import SCHEMA_ID_HEADER
-from topictide.streams.kafka.clients import FAULTS, explain, open_admin, open_client
+from topictide.streams.kafka.clients import FAULTS, explain, open_admin, open_client, poll_in_group
 from topictide.streams.kafka.fetching import Fetch
 from topictide.streams.kafka.lane import Item, Lane
 from topictide.streams.kafka.options import check_settings
@@ -140,7 +140,7 @@ class Scorer:
 
     def _turn(self, consumer: Any, decoder: Decoder, stop: threading.Event) -> None:
         self._retry_damaged(consumer)
-        arrived = consumer.poll(timeout_ms=_POLL_MS)
+        arrived = poll_in_group(consumer, _POLL_MS)
         self._partitions.set(len(consumer.assignment()))
         done = {}
         for partition, fetches in arrived.items():
