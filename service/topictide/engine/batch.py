@@ -2,10 +2,10 @@
 
 import math
 from array import array
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from copy import deepcopy
 from dataclasses import dataclass, field
-from itertools import accumulate
+from itertools import accumulate, pairwise
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -123,6 +123,9 @@ class Strings(Sequence[str]):
     def __getitem__(self, place: Any) -> Any:
         place = range(len(self))[place]
         return self._data[self._ends[place] : self._ends[place + 1]].decode()
+
+    def __iter__(self) -> Iterator[str]:
+        return (self._data[start:end].decode() for start, end in pairwise(self._ends))
 
 
 class BatchMaker:
