@@ -3,6 +3,7 @@
 import math
 from collections.abc import Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
+from itertools import chain
 from typing import Any
 
 import numpy as np
@@ -30,6 +31,8 @@ _CORES = min(4, usable_cores())  # for one call
 _HELPERS = ThreadPoolExecutor(usable_cores(), "infer")
 _PREDICTIONS, _MOST_PREDICTIONS = 5, 1000
 _WEIGHT_BYTES, _RESULT_BYTES = 7, 25  # at most: a weight with its id, and the rest of a result
+_Prepared = tuple[list[Document], Draft]
+_Done = tuple[list[Document], Mixtures]
 
 
 def infer(snapshot: Snapshot, topics: TopicSet, request: pb.InferRequest) -> pb.InferResponse:
@@ -57,32 +60,32 @@ def infer(snapshot: Snapshot, topics: TopicSet, request: pb.InferRequest) -> pb.
     return response
 
 
-def _mixtures(
-    tokenizer: Tokenizer, topics: TopicSet, request: pb.InferRequest
-) -> Iterator[tuple[list[Document], Mixtures]]:
+def _mixtures(tokenizer: Tokenizer, topics: TopicSet, request: pb.InferRequest) -> Iterator[_Done]:
     """In parts. This thread does what needs the GIL, while helpers run the kernels.
 
     It finishes the last part itself: a thread more than there are cores would keep it waiting.
     """
     messages, intervals = request.documents, request.intervals
     step = min(max(len(messages) // _CORES + 1, _FEWEST_AT_ONCE), _DOCUMENTS_AT_ONCE)
-    firsts = range(0, len(messages), step)
-    last: list[tuple[list[Document], Mixtures]] = []
 
-    def prepare(first: int) -> tuple[list[Document], Draft]:
+    def prepare(first: int) -> _Prepared:
         documents = list(map(document_from, messages[first : first + step]))
         tokenizer.prepare(draft := Draft(), documents, utf8_texts(documents))
         return documents, draft
 
-    def finish(part: tuple[list[Document], Draft]) -> tuple[list[Document], Mixtures]:
+    def finish(part: _Prepared) -> _Done:
         return part[0], topics.mixtures(tokenizer.finish(part[1]), intervals)
 
-    def for_helpers() -> Iterator[tuple[list[Document], Draft]]:
-        yield from map(prepare, firsts[:-1])
-        last.extend(finish(prepare(first)) for first in firsts[-1:])
+    firsts = range(0, len(messages), step)
+    if len(firsts) < 2:
+        return map(finish, map(prepare, firsts))
+    last: list[_Done] = []
 
-    yield from in_order(finish, for_helpers(), _HELPERS, 2 * _CORES)
-    yield from last
+    def for_helpers() -> Iterator[_Prepared]:
+        yield from map(prepare, firsts[:-1])
+        last.append(finish(prepare(firsts[-1])))
+
+    return chain(in_order(finish, for_helpers(), _HELPERS, 2 * _CORES), last)
 
 
 def _check_size(size: int) -> None:
