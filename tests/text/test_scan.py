@@ -87,7 +87,7 @@ def test_counting_agrees_with_a_counter():
     stopped, lists = rng.random((3, 50)) < 0.3, rng.integers(3, size=50, dtype=np.int32)
     words = WordList.of(map(str, range(50)))
     data, offsets, indptr, indices, values = tally.count(
-        words.data, words.offsets, tokens, firsts, np.arange(50, dtype=np.int32), stopped, lists
+        words.data, words.offsets, tokens, firsts, stopped, lists
     )
     used = np.array(WordList(data, offsets).strings(), int)
     for document, (start, end) in enumerate(pairwise(indptr)):

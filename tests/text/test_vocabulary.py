@@ -44,7 +44,7 @@ def test_a_vocabulary_stays_bounded_and_a_word_keeps_its_id_for_good():
         vocabulary.admit(tokenizer.count(documents), evictions.append)
         assert stored.keys().isdisjoint(vocabulary.unsaved)
         stored |= vocabulary.unsaved
-        vocabulary.unsaved = {}
+        vocabulary.unsaved.clear()
         words = vocabulary.table.words.strings()
         assert len(words) <= 100
         assert vocabulary.ids[: len(words)].tolist() == [stored[word] for word in words]

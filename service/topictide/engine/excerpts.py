@@ -10,9 +10,9 @@ from topictide.arrays import Longs
 from topictide.engine.batch import Batch
 from topictide.model.learner import Learner
 from topictide.storage.recorder import Excerpt
-from topictide.text.words import WordList, WordTable
 
 _MOST_WAITING = 16_000  # documents
+_SIEVE = 1 << 16
 
 
 class Texts(NamedTuple):
@@ -55,11 +55,12 @@ class Excerpts:
         if not self._waiting:
             return
         typical = [part.typical["key"] for part in self._learner.chronicle.parts]
-        wanted = WordTable(
-            WordList.of_digests(np.concatenate([self._learner.undecided_keys(), *typical]))
-        )
+        wanted = np.concatenate([self._learner.undecided_keys(), *typical])
+        may_be_wanted = np.zeros(_SIEVE, np.bool_)
+        may_be_wanted[wanted & _SIEVE - 1] = True
         for texts, documents, keys in self._waiting:
-            places = np.flatnonzero(wanted.find(WordList.of_digests(keys)) >= 0)
+            places = np.flatnonzero(may_be_wanted.take(keys & _SIEVE - 1))
+            places = places[np.isin(keys[places], wanted)]
             self.chosen.update(
                 zip(keys[places].tolist(), texts.read(documents[places]), strict=True)
             )

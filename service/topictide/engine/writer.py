@@ -160,7 +160,8 @@ class Writer:
             progress.slices,
         )
         intake.pending, intake.excerpts, self.erased = Pending(), candidates, erased
-        learner.chronicle.parts, learner.events, learner.vocabulary.unsaved = [], [], {}
+        learner.chronicle.parts, learner.events = [], []
+        learner.vocabulary.unsaved.clear()
         self.committed = committed
         if commit:
             self.holds_old_text = self._leaves_text(committed_of(kept[-1]))

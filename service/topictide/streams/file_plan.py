@@ -15,7 +15,7 @@ from topictide.slicing import Calendar
 
 _WIDTHS = ("15m", "1h", "6h", "1d", "1w", "1mo", "1y", "10y", "100y")
 _MOST_SLICES = 400
-_BATCH_DOCUMENTS, _BATCH_BYTES = 12_288, 4_500_000
+_BATCH_DOCUMENTS, _BATCH_BYTES = 32_768, 4_500_000
 _PASS_BYTES, _MOST_PASSES = 40 << 20, 40  # small input gets passes until it has been this much
 
 

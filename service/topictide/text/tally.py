@@ -104,17 +104,16 @@ def count(
     offsets: Longs,
     tokens: Ints,
     firsts: Longs,
-    stop_numbers: Ints,
     stopped: Bools,
     lists: Ints,
 ) -> tuple[Bytes, Longs, Longs, Ints, Floats]:
     """The words that are used, and each document's counts of them, without its stop words.
 
-    Word w is a stop word in document d if `stopped[lists[d], stop_numbers[w]]`.
+    Word w is a stop word in document d if `stopped[lists[d], w]`.
     """
     used, ends = np.empty(len(data), np.uint8), np.zeros(len(offsets), np.int64)
-    places = np.full(len(stop_numbers), -1, np.int32)  # among those used
-    counts = np.zeros(len(stop_numbers), np.int32)  # in one document
+    places = np.full(len(offsets), -1, np.int32)  # among those used
+    counts = np.zeros(len(offsets), np.int32)  # in one document
     indptr = np.zeros(len(firsts), np.int64)
     indices = np.empty(len(tokens) + 1, np.int32)
     values = np.empty(len(tokens), np.float32)
@@ -123,7 +122,7 @@ def count(
         stops = stopped[lists[document]]
         for token in tokens[firsts[document] : firsts[document + 1]]:
             word = indices[np.uint64(size)] = np.uint32(token)
-            kept = not stops[stop_numbers[word]]
+            kept = not stops[word]
             size += kept & (counts[word] == 0)  # no branch, as it could not be predicted
             counts[word] += kept
         for entry in range(np.uint64(indptr[document]), np.uint64(size)):

@@ -197,9 +197,8 @@ class Tokenizer:
             codes = {code: n for n, code in enumerate(set(sources.lists.values()), 1)}
             lists[list(sources.lists)] = [codes[code] for code in sources.lists.values()]
             stopped += [self._stopped(words, code) for code in codes]
-        stops = np.arange(len(words), dtype=np.int32), np.array(stopped), lists
         data, offsets, indptr, indices, values = tally.count(
-            words.data, words.offsets, numbers, firsts, *stops
+            words.data, words.offsets, numbers, firsts, np.array(stopped), lists
         )
         return Counts(WordList(data, offsets), indptr, indices, values)
 
@@ -218,7 +217,7 @@ class Tokenizer:
             kept = [token for token in kept if normalise(token) not in self._own]
         if kept is tokens and spaced.count(b" ") < len(tokens):  # so no token holds a space
             return spaced.translate(_SPACES_TO_ENDS) + _TOKEN_END
-        return _TOKEN_END.join(map(str.encode, kept)) + _TOKEN_END
+        return _TOKEN_END.join([each.encode(errors="replace") for each in kept]) + _TOKEN_END
 
 
 def _count_values(lists: list[list[str]]) -> Counts:

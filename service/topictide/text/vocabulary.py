@@ -31,14 +31,24 @@ class Vocabulary:
         self.table = WordTable()
         self.stopped = WordTable()
         self.ids = np.zeros(capacity, np.uint32)  # by row
-        self.unsaved: dict[str, int] = {}  # words given an id since the owner last took them
+        self._unsaved: dict[str, int] = {}
         self._recall = recall
-        self._next_id = 0
+        self._next_id = self._listed_ids = 0  # the second: those that `_unsaved` has been given
         self._usage = np.zeros(capacity, np.float32)  # documents, halved at each eviction
         self._waiting = RecentKeys(_WAITING_WORDS)
 
     def __len__(self) -> int:
         return len(self.table)
+
+    @property
+    def unsaved(self) -> dict[str, int]:
+        """The words that were given an id since the owner last cleared this."""
+        if self._listed_ids < self._next_id:
+            rows = np.flatnonzero(self.ids[: len(self)] >= self._listed_ids)
+            words = self.table.words.take(rows).strings()
+            self._unsaved.update(zip(words, self.ids[rows].tolist(), strict=True))
+            self._listed_ids = self._next_id
+        return self._unsaved
 
     def are_words(self, rows: Array | slice) -> Bools:
         """Whether each row is a word of some language, and not a tag or the like."""
@@ -79,7 +89,7 @@ class Vocabulary:
         # In alphabetical order, so that the list does not spell out the sentences it came from.
         new = new[counts.words.take(new).alphabetical_order()]
         words = counts.words.take(new)
-        self.ids[first : first + len(new)] = self._ids_for(words.strings())
+        self.ids[first : first + len(new)] = self._ids_for(words)
         self._usage[first : first + len(new)] = documents[new]
         self.kinds[first : first + len(new)] = self.modalities.kinds(words)
         rows[new] = self.table.add(words)
@@ -104,18 +114,21 @@ class Vocabulary:
 
     def _keep(self, rows: Longs, on_move: Callable[[Longs], None]) -> None:
         on_move(rows)
+        self._unsaved = self.unsaved  # while those that leave are still here
         self.table = WordTable(self.table.words.take(rows))
         for by_row in (self.ids, self.kinds, self._usage):
             by_row[: len(rows)] = by_row[rows]
 
-    def _ids_for(self, words: list[str]) -> Sequence[int]:
-        any_have_left = self._next_id > len(self)
-        earlier = ChainMap({**self._recall(words)}, self.unsaved) if any_have_left else {}
-        fresh = [word for word in words if word not in earlier] if earlier else words
-        ids = range(self._next_id, self._next_id + len(fresh))
-        self.unsaved.update(zip(fresh, ids, strict=True))
+    def _ids_for(self, words: WordList) -> Longs:
+        ids = np.full(len(words), -1)
+        if self._next_id > len(self):  # some have left, and may be back
+            names = words.strings()
+            earlier = ChainMap({**self._recall(names)}, self._unsaved)
+            ids[:] = [earlier.get(name, -1) for name in names]
+        fresh = np.flatnonzero(ids < 0)
+        ids[fresh] = np.arange(self._next_id, self._next_id + len(fresh))
         self._next_id += len(fresh)
-        return [earlier[word] for word in words] if any_have_left else ids
+        return ids
 
     def save(self) -> Saved:
         found = self.modalities.found
@@ -134,7 +147,7 @@ class Vocabulary:
             self.modalities.given, tuple(map(str, saved.get("languages", ())))
         )
         self.kinds[: len(self)] = self.modalities.kinds(self.table.words)
-        self._next_id = int(saved["next_id"])
+        self._next_id = self._listed_ids = int(saved["next_id"])
         self._waiting.load(saved["waiting"])
 
 
