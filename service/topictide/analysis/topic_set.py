@@ -115,6 +115,10 @@ class TopicSet:
         return np.argsort(self.topic_ids)
 
     @cached_property
+    def _ascending_ids(self) -> Longs:
+        return self.topic_ids[self._by_id]
+
+    @cached_property
     def _padded_alpha(self) -> Floats:
         return np.pad(self.alpha, (0, self.likes.shape[1] - len(self.alpha))).astype(np.float32)
 
@@ -168,11 +172,12 @@ class TopicSet:
         weights = self.weights(documents, thin=True)
         ends = self._intervals(documents, weights[:, : len(self.topic_ids)]) if intervals else ()
         by_id = [each.take(self._by_id, axis=1) for each in (weights, *ends)]
-        known, unknown = known_tokens(counts.indptr, counts.indices, counts.values, row_of)
+        tokens = known_tokens(counts.indptr, counts.indices, counts.values, row_of)
+        known, unknown = tokens[0], tokens[1]  # unpacking an array is slower
         if 0 in known.tolist():
             for each in by_id:
                 each[known == 0] = 0
-        return Mixtures(self.topic_ids[self._by_id], by_id[0], known, unknown, *by_id[1:])
+        return Mixtures(self._ascending_ids, by_id[0], known, unknown, *by_id[1:])
 
     def _intervals(self, documents: Rows, weights: Floats) -> tuple[Floats, Floats]:
         # A modality's weight makes a token count for more, but is no further evidence.

@@ -16,12 +16,14 @@ from topictide.model.lanes import (
     larger,
     load,
     multiply_add,
+    prefetch,
     splat,
     store,
 )
 from topictide.model.regularizers import Shape, thin_topics
 from topictide.model.steps import Step, settle, settles
 
+_WORDS_AHEAD = 8
 _LEAD, _LONG_DOCUMENT = 0.6, 64  # of the last sweep's move; in distinct words
 
 
@@ -133,7 +135,9 @@ def infer(
         tokens = 0.0
         for i in range(end - start):
             tokens += counts[start + i]
+            ahead = rows[min(start + i + _WORDS_AHEAD, len(rows) - 1)] * width
             for k in range(0, width, LANES):
+                prefetch(model, ahead + k)
                 store(likes, i * width + k, load(model, rows[start + i] * width + k))
         settle(
             method,
@@ -148,3 +152,16 @@ def infer(
             norms,
             shape,
         )
+
+
+@kernel
+def posterior_means(totals: Floats, alpha: Floats) -> None:
+    """Turn tokens per topic into mixtures, in place."""
+    width = len(alpha)
+    for at in range(0, len(totals) * width, width):
+        whole = splat(np.float32(0))
+        for k in range(0, width, LANES):
+            store(totals, at + k, load(totals, at + k) + load(alpha, k))
+            whole = whole + load(totals, at + k)
+        for k in range(0, width, LANES):
+            store(totals, at + k, load(totals, at + k) / splat(lane_sum(whole)))

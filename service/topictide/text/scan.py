@@ -216,9 +216,9 @@ def split(source: Bytes, lengths: Longs, classes: Bytes) -> tuple[Ints, Bytes, L
     starts = np.empty(len(source) // 2, np.int32)
     sizes = np.empty(len(starts), np.uint8)
     firsts = np.zeros(len(lengths) + 1, np.int64)
-    edges = np.empty(lengths.max(initial=0) + 2, np.int64)
-    _split(source, lengths, classes, edges, starts, sizes, firsts)
-    return starts[: firsts[-1]], sizes[: firsts[-1]], firsts
+    edges = np.empty(max(lengths.tolist(), default=0) + 2, np.int64)
+    size = _split(source, lengths, classes, edges, starts, sizes, firsts)
+    return starts[:size], sizes[:size], firsts
 
 
 @kernel
@@ -230,7 +230,7 @@ def _split(
     starts: Ints,
     sizes: Bytes,
     firsts: Longs,
-) -> None:
+) -> int:
     size, stop = firsts[0], 0  # numba would compile `_split_run` once more for a literal 0
     for document in range(len(lengths)):
         at, stop = stop + 1, stop + 1 + lengths[document]
@@ -249,3 +249,4 @@ def _split(
                 size = _split_run(source, at, end & _UNUSUAL - 1, classes, starts, sizes, size)
         firsts[document + 1] = size
         pace.offer_core(document + 1, pace.TEXTS)
+    return int(size)

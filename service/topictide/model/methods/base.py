@@ -6,7 +6,7 @@ from typing import ClassVar, Self
 import numpy as np
 
 from topictide.arrays import Doubles, Floats, Longs
-from topictide.model.kernels import Collapsed
+from topictide.model.kernels import Collapsed, posterior_means
 from topictide.model.priors import Priors
 from topictide.model.steps import Step
 
@@ -33,8 +33,7 @@ class Method(Priors):
 
     def weights(self, totals: Floats, alpha: Floats) -> Floats:
         """Turn documents' tokens per topic, in place, into their mixtures."""
-        totals += alpha
-        totals /= totals.sum(axis=1, keepdims=True)
+        posterior_means(totals, alpha)
         return totals
 
     def prior_tokens(self, alpha: Doubles) -> float | None:
