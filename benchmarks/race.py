@@ -13,7 +13,7 @@ from benchmarks.judge import judge, judge_state
 from benchmarks.plot import draw
 from benchmarks.splits import Split, abstracts, write_records
 
-_TOPICS, _PASSES, _SWEEPS = 100, (1, 2, 3, 5, 10, 20), (50, 100, 200, 400)
+_TOPICS, _PASSES, _SWEEPS = 100, (1, 2, 3, 5, 10, 20, 40), (50, 100, 200, 400)
 _PLOT = Path(__file__).parents[1] / "docs" / "images" / "race.svg"
 # Of each peer's settings, the one with the lowest perplexity counts.
 _PEERS = {

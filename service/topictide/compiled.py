@@ -44,12 +44,20 @@ _spare_blas()
 event.register("numba:compile", _CollectorPause())
 
 
-def kernel(function: Function) -> Function:
+def kernel(function: Function, makes_arrays: bool = True) -> Function:
     """Compile to code that runs without the GIL, cached on disk where a folder is writable."""
     try:
-        return _compiled(function, nogil=True, cache=True)
+        return _compiled(function, nogil=True, _nrt=makes_arrays, cache=True)
     except RuntimeError:  # numba found nowhere to write, as in a read-only container
-        return _compiled(function, nogil=True)
+        return _compiled(function, nogil=True, _nrt=makes_arrays)
+
+
+def shared_kernel(function: Function) -> Function:
+    """A kernel that threads run on the same arrays. Neither it nor its helpers may make any.
+
+    numba then counts no references, whose atomic writes the threads would fight over.
+    """
+    return kernel(function, makes_arrays=False)
 
 
 def helper(function: Function) -> Function:

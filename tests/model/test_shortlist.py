@@ -11,11 +11,12 @@ from llvmlite.binding import get_host_cpu_features
 
 from tests.model.test_kernels import WORDS, random_documents, slow_shares, widened
 from topictide.model import shortlist
+from topictide.model.bundle import Bundle
 from topictide.model.crew import DOCUMENTS_PER_TASK
 from topictide.model.kernels import Rows
 from topictide.model.lanes import LANES, padded
-from topictide.model.mixtures import Mixtures
-from topictide.model.tables import Schedule, Tables, set_terms
+from topictide.model.mixtures import TokenMixtures
+from topictide.model.tables import GRAIN, Schedule, Tables, set_terms
 
 ROOT = Path(__file__).parents[2]
 DOCUMENTS, BETA, SWEEPS = 45, 0.08, 5
@@ -34,10 +35,12 @@ def one_step(documents, counts, alpha, seed):
     set_terms(tables, 1.0)
     schedule = Schedule(np.array([0, DOCUMENTS]), np.ones(2), np.array([0.5]), SWEEPS)
     tally, room = np.zeros((WORDS, width), np.float32), 1000 * LANES
-    mixtures = Mixtures(*(np.zeros((DOCUMENTS, LANES), kind) for kind in (np.int32, np.float32)))
+    mixtures = TokenMixtures(
+        *(np.zeros((DOCUMENTS, LANES), kind) for kind in (np.int32, np.float32))
+    )
     cells, amounts = np.zeros(room, np.uint32), np.zeros(room, np.float32)
     entries = shortlist.Entries(cells, amounts, np.zeros(9, np.int64), amounts.copy())
-    given = np.zeros(32, np.int64), documents, schedule, tables, tally[:0]
+    given = np.zeros(48, np.int64), 0, Bundle.of(width), documents, schedule, tables, tally[:0]
     shortlist.learn(*given, mixtures, entries, tally, None, seed)
     totals = mixtures.last(DOCUMENTS, width)
     return totals, tally, tables, entries
@@ -66,7 +69,7 @@ def test_a_step_matches_the_reference_on_average(topics):
     assert totals == pytest.approx(widened(expected), abs=2e-3)
     assert tables.own == pytest.approx(widened(counts) + tally / 2, abs=1e-4)
     assert tables.own_totals[0] == pytest.approx(tables.own.sum(axis=0), rel=1e-4)
-    assert tally[tally > 0].min() >= shortlist.GRAIN
+    assert tally[tally > 0].min() >= np.float32(GRAIN)
     mean = np.mean([tally for _, tally, *_ in steps], axis=0)
     assert mean == pytest.approx(widened(expected_tally), abs=0.04)
 

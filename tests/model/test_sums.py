@@ -9,7 +9,7 @@ from topictide.model.lanes import padded
 from topictide.model.ledger import Ledger
 from topictide.model.lesson import FACTS, Lesson
 from topictide.model.likeness import Likeness
-from topictide.model.mixtures import Mixtures
+from topictide.model.mixtures import TokenMixtures
 from topictide.model.rows import take
 from topictide.model.tally import TYPICAL_DOCUMENTS, Tally
 
@@ -60,7 +60,7 @@ def test_a_part_holds_the_counts_and_the_most_typical_documents(topics):
     totals = np.zeros((90, padded(topics)), np.float32)
     totals[1:, :topics] = rng.gamma(0.3, 9, (89, topics))
     for some in np.split(np.arange(90), [20, 21]):
-        tally.add(Mixtures.of(totals[some]), some)
+        tally.add(TokenMixtures.of(totals[some]), some)
     part = tally.part(np.arange(topics), np.arange(WORDS)[::-1].copy())
 
     found = csr_array((part.counts, part.word_ids, part.offsets), (topics, WORDS)).toarray()

@@ -14,7 +14,8 @@ from pathlib import Path
 ROOT = Path(__file__).parents[2]
 SCRIPTS = ["tools/main_job.py", "tools/image/warm_kafka.py", "tools/image/warm_features.py"]
 FOR_RAY = ["share._add", "share._sparse"]  # which the image leaves out
-COMPILERS = {"kernel", "inlined", "helper", "settles", "likes_for"}
+KERNELS = {"kernel", "shared_kernel"}
+COMPILERS = KERNELS | {"inlined", "helper", "settles", "likes_for"}
 
 
 def functions():
@@ -61,7 +62,7 @@ def test_the_scripts_reach_every_kernel(tmp_path):
     kernels = {
         f"{module}.{node.name}"
         for module, node, marks in functions()
-        if "kernel" in marks and known_as(module, node.name) not in inner - outer
+        if marks & KERNELS and known_as(module, node.name) not in inner - outer
     }
-    assert "dense.learn" in kernels
+    assert {"dense.learn", "shortlist.learn"} <= kernels
     assert sorted(kernels - reached) == FOR_RAY

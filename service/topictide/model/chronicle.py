@@ -9,7 +9,7 @@ from topictide.arrays import Array, Longs
 from topictide.model.kernels import Rows
 from topictide.model.ledger import Ledger
 from topictide.model.memory import Memory, Reading
-from topictide.model.mixtures import Mixtures
+from topictide.model.mixtures import TokenMixtures
 from topictide.model.roster import Roster
 from topictide.model.rows import span, take
 from topictide.model.tally import SlicePart, Tally
@@ -54,7 +54,7 @@ class Chronicle:
             self.tally.clear()
 
     def _add(
-        self, documents: Rows, facts: Array, split: Callable[[Rows, Ledger], Mixtures]
+        self, documents: Rows, facts: Array, split: Callable[[Rows, Ledger], TokenMixtures]
     ) -> None:
         if (facts["slice"][1:] < facts["slice"][:-1]).any():
             order = np.argsort(facts["slice"], kind="stable")

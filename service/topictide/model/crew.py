@@ -5,11 +5,13 @@ import time
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
 
+import numpy as np
+
 from topictide.arrays import Longs
-from topictide.compiled import helper
+from topictide.compiled import helper, inlined
 from topictide.model.lanes import claim, peek, yield_core
 
-NEXT_TASK, TASKS_DONE = 0, 16  # places in the threads' counters, on separate cache lines
+NEXT_TASK, TASKS_DONE, _ROLES, _COUNTERS = 0, 16, 32, 48  # places, on separate cache lines
 DOCUMENTS_PER_TASK = 8
 _SPINS_BEFORE_YIELDING, _TASKS_BETWEEN_YIELDS = 2000, 16
 _SHARED_WORK = 4e6  # below which waking a second thread only costs time
@@ -26,22 +28,26 @@ class Crew:
     """
 
     def __init__(self, threads: int) -> None:
-        self._threads = threads
+        self.threads = threads
         self._helpers = ThreadPoolExecutor(max(1, threads - 1), "learner")
         self._costs = {1: math.inf, threads: 0.0}  # seconds for a unit of work
         self._runs = 0
 
-    def run(self, job: Callable[[int], None], work: float) -> None:
-        """Call `job(threads)` on each thread. It must return only once all of the work is done."""
+    def run(self, job: Callable[[Longs, int, int], None], work: float) -> None:
+        """Call `job(counters, thread, threads)` on each thread.
+
+        It must return only once all of the work is done.
+        """
+        counters = np.zeros(_COUNTERS, np.int64)
         if work < _SHARED_WORK:
-            return job(1)
+            return job(counters, 0, 1)
         self._runs += 1
         is_trial = self._runs % _RUNS_BETWEEN_TRIALS == _FIRST_TRIAL
         choose = max if is_trial else min
         threads, began = choose(self._costs, key=self._costs.__getitem__), time.perf_counter()
-        for _ in range(threads - 1):
-            self._helpers.submit(job, threads)
-        job(threads)
+        for thread in range(1, threads):
+            self._helpers.submit(job, counters, thread, threads)
+        job(counters, 0, threads)
         cost = (time.perf_counter() - began) / work * (_CLEARLY if threads == 1 else 1)
         # One slow run, as when memory is first touched, must not decide the next dozens.
         self._costs[threads] = cost if is_trial else min(cost, self._costs[threads] * _RISE or cost)
@@ -49,6 +55,20 @@ class Crew:
 
     def close(self) -> None:
         self._helpers.shutdown()
+
+
+@inlined
+def tasks_for(documents: int) -> int:
+    return (documents + DOCUMENTS_PER_TASK - 1) // DOCUMENTS_PER_TASK
+
+
+@inlined
+def next_role(counters: Longs, thread: int, step: int, roles: int) -> int:
+    """For a thread that has one of a phase's tasks: its usual role, whose data its cache holds."""
+    role = thread % roles
+    while not claim(counters, _ROLES + role, step):
+        role = (role + 1) % roles
+    return role
 
 
 @helper

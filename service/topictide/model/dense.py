@@ -4,9 +4,8 @@ import numpy as np
 
 from topictide.arrays import Floats, Longs
 from topictide.compiled import kernel
-from topictide.model.crew import DOCUMENTS_PER_TASK, TASKS_DONE, next_task
+from topictide.model.crew import DOCUMENTS_PER_TASK, TASKS_DONE, next_task, tasks_for
 from topictide.model.kernels import Rows, aligned, longest
-from topictide.model.lane_moves import FOUR
 from topictide.model.lanes import (
     LANES,
     increment,
@@ -45,16 +44,16 @@ def learn(
     task is claimed only once it can start, so a thread that has no core holds nobody up.
     """
     indptr, rows, counts = documents
-    starts, own_scales, own_weights, sweeps = schedule
+    starts, own_scales, own_weights, sweeps, _ = schedule
     alpha, width = tables.alpha, len(tables.alpha)
-    likes = aligned((longest(indptr) + FOUR) * width)
+    likes = aligned(longest(indptr) * width)
     entries = np.empty(len(norms) + 1, np.int64)
     phase_start = 0
     for phase in range(2 * len(own_weights)):
         step, splitting = phase // 2, phase % 2 == 0
         first, last = starts[step], starts[step + 1]
         base = indptr[first]
-        tasks = -((first - last) // DOCUMENTS_PER_TASK) if splitting else parts + 1
+        tasks = tasks_for(last - first) if splitting else parts + 1
         while True:
             task = next_task(counters, phase_start, tasks)
             if task < 0:
@@ -63,9 +62,7 @@ def learn(
                 begin = first + task * DOCUMENTS_PER_TASK
                 for d in range(begin, min(last, begin + DOCUMENTS_PER_TASK)):
                     start, end = indptr[d], indptr[d + 1]
-                    for i in range(0, end - start, FOUR):
-                        scale = own_scales[step]
-                        gather(method, tables, scale, rows, start + i, likes, i * width, shape)
+                    gather(method, tables, own_scales[step], rows, (start, end), likes, 0, shape)
                     its_shares, its_norms = shares[(start - base) * width :], norms[start - base :]
                     its_counts = counts[start:end]
                     settle(

@@ -6,7 +6,7 @@ import numpy as np
 
 from topictide.arrays import Bools, Doubles, Floats, Longs, Saved
 from topictide.errors import InvalidInputError
-from topictide.model.mixtures import Mixtures
+from topictide.model.mixtures import TokenMixtures
 
 _SAMPLED_DOCUMENTS = 256  # of each lesson
 _MEMORY = 100  # in sampled documents for each topic
@@ -37,7 +37,7 @@ class Hierarchy:
         """Of the topics, by column; -1 for none."""
         return main_parents(self.links[-1])
 
-    def observe(self, mixtures: Mixtures) -> None:
+    def observe(self, mixtures: TokenMixtures) -> None:
         """Note which topics share documents."""
         sample = mixtures.last(_SAMPLED_DOCUMENTS, len(self._subjects))
         weights = sample / (sample.sum(axis=1, keepdims=True) + np.float32(1e-9))

@@ -7,7 +7,17 @@ from numba import types
 from numba.core.registry import cpu_target
 from numba.extending import models, register_model
 
-from topictide.model.lanes import INT, LANES, VECTOR, call, instruction, lanes, shuffle, spread
+from topictide.model.lanes import (
+    INT,
+    LANES,
+    VECTOR,
+    call,
+    instruction,
+    lanes,
+    shuffle,
+    spread,
+    vector_at,
+)
 
 FOUR = 4
 _HAS_AVX_512 = "+avx512f" in cpu_target.target_context.codegen().magic_tuple()[2]
@@ -34,7 +44,7 @@ def _constant(values: Any) -> Any:
     return ir.Constant(_WHOLE, list(values))
 
 
-def _per_sum(builder: Any, counts: Any, at: Any, vectors: Any) -> Any:
+def _per_sum(builder: Any, quotients: Any, counts: Any, at: Any, vectors: Any) -> None:
     """The four sums are made side by side, at a third of the cost of four `lane_sum`s."""
 
     def folded(left: Any, right: Any, first: list[int], second: list[int]) -> Any:
@@ -47,15 +57,19 @@ def _per_sum(builder: Any, counts: Any, at: Any, vectors: Any) -> Any:
     a, b, c, d = (builder.extract_value(vectors, i) for i in range(FOUR))
     left, right = (folded(x, y, [0, 16, 1, 17], [2, 18, 3, 19]) for x, y in ((a, b), (c, d)))
     sums = folded(left, right, [0, 1, 16, 17], [2, 3, 18, 19])
-    for far in (4, 8):
-        sums = builder.fadd(sums, shuffle(builder, sums, [i ^ far for i in _EACH]))
-    four = ir.VectorType(ir.FloatType(), FOUR).as_pointer()
-    given = builder.load(builder.bitcast(builder.gep(counts, [at]), four), align=4)
-    scales = builder.fdiv(shuffle(builder, given, [i % FOUR for i in _EACH]), sums)
-    for j in range(FOUR):
-        scale = shuffle(builder, scales, [i // FOUR * FOUR + j for i in _EACH])
-        vectors = builder.insert_value(vectors, scale, j)
-    return vectors
+    for half in (8, 4):
+        sums = builder.fadd(*(shuffle(builder, sums, [*_EACH[i : i + half]]) for i in (0, half)))
+    source, target = (
+        builder.bitcast(builder.gep(each, [at]), sums.type.as_pointer())
+        for each in (counts, quotients)
+    )
+    builder.store(builder.fdiv(builder.load(source, align=4), sums), target, align=4)
+
+
+def _load_first(builder: Any, data: Any, at: Any, size: Any) -> Any:
+    wanted = builder.icmp_signed("<", _constant(_EACH), _whole(builder, size))
+    arguments = vector_at(builder, data, at), INT(4), wanted, VECTOR(None)
+    return call(builder, "llvm.masked.load.v16f32.p0", VECTOR, *arguments)
 
 
 def _exchange(builder: Any, keys: Any, far: int, run: int) -> Any:
@@ -116,8 +130,11 @@ def _places_at(builder: Any, data: Any, at: Any) -> Any:
     return builder.bitcast(builder.gep(data, [at]), _WHOLE.as_pointer())
 
 
-# `per_sum(counts, at, vectors)` gives, for each of four vectors, `counts[at + i]` over its sum.
-per_sum = instruction(types.UniTuple(lanes, FOUR), _per_sum, 3)
+# `per_sum(quotients, counts, at, vectors)` sets, for each of four vectors, `quotients[at + i]` to
+# `counts[at + i]` over its sum.
+per_sum = instruction(types.void, _per_sum, 4)
+# `load_first(array, at, size)` reads no more than so many lanes, and gives zeros for the rest.
+load_first = instruction(lanes, _load_first, 3)
 # `where_above(vector, values, bars)` is the vector where values > bars, and else 0.
 where_above = instruction(
     lanes,

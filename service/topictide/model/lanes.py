@@ -14,7 +14,7 @@ from llvmlite import ir
 from numba import types
 from numba.core import cgutils
 from numba.core.typing import signature as _signature
-from numba.extending import intrinsic, models, overload, register_model
+from numba.extending import intrinsic, lower_builtin, models, register_model, type_callable
 
 LANES = 16
 INT = ir.IntType(32)
@@ -57,7 +57,7 @@ def instruction(result: Any, emit: Callable[..., Any], arity: int) -> Any:
     return intrinsic(definitions[arity])
 
 
-def _vector_at(builder: Any, data: Any, index: Any) -> Any:
+def vector_at(builder: Any, data: Any, index: Any) -> Any:
     return builder.bitcast(builder.gep(data, [index]), VECTOR.as_pointer())
 
 
@@ -90,15 +90,20 @@ def call(builder: Any, name: str, result: Any, *arguments: Any) -> Any:
     return builder.call(cgutils.get_or_insert_function(builder.module, kind, name), arguments)
 
 
+def _add_product(builder: Any, data: Any, index: Any, x: Any, y: Any) -> None:
+    place = builder.gep(data, [builder.zext(index, ir.IntType(64))])
+    builder.store(call(builder, "llvm.fmuladd.f32", x.type, x, y, builder.load(place)), place)
+
+
 def _claim(builder: Any, data: Any, index: Any, ticket: Any) -> Any:
     following = builder.add(ticket, ticket.type(1))
     swapped = builder.cmpxchg(builder.gep(data, [index]), ticket, following, "acq_rel", "acquire")
     return builder.extract_value(swapped, 1)
 
 
-load = instruction(lanes, lambda b, data, at: b.load(_vector_at(b, data, at), align=4), 2)
+load = instruction(lanes, lambda b, data, at: b.load(vector_at(b, data, at), align=4), 2)
 store = instruction(
-    types.void, lambda b, data, at, value: b.store(value, _vector_at(b, data, at), align=4), 3
+    types.void, lambda b, data, at, value: b.store(value, vector_at(b, data, at), align=4), 3
 )
 splat = instruction(lanes, spread, 1)
 lane_sum = instruction(types.float32, lambda b, x: _fold(b, x, b.fadd), 1)
@@ -107,6 +112,11 @@ larger = instruction(lanes, _larger, 2)
 multiply_add = instruction(
     lanes, lambda b, x, y, z: call(b, "llvm.fmuladd.v16f32", VECTOR, x, y, z), 3
 )
+less = instruction(  # x - y * z
+    lanes, lambda b, x, y, z: call(b, "llvm.fmuladd.v16f32", VECTOR, b.fneg(y), z, x), 3
+)
+# `add_product(array, at, x, y)` adds x * y to one float. `at` is a uint32.
+add_product = instruction(types.void, _add_product, 4)
 prefetch = instruction(
     types.void,
     lambda b, data, at: call(
@@ -130,8 +140,8 @@ yield_core = instruction(types.void, lambda b: call(b, "sched_yield", INT), 0)
 
 
 def _define_operator(symbol: Callable[[Any, Any], Any], name: str) -> None:
-    apply = instruction(lanes, lambda builder, x, y: getattr(builder, name)(x, y), 2)
-    overload(symbol)(lambda x, y: (lambda x, y: apply(x, y)) if x == y == lanes else None)
+    type_callable(symbol)(lambda _: lambda x, y: lanes if x == y == lanes else None)
+    lower_builtin(symbol, lanes, lanes)(lambda _, builder, __, xy: getattr(builder, name)(*xy))
 
 
 _define_operator(operator.add, "fadd")

@@ -208,7 +208,7 @@ class Learner:
     def _close_window(self) -> None:
         self._look_for_stories()
         if self._holding:
-            self._replay()
+            self._replay(closing=True)
             self._record(self._window.lesson.facts["owed"].copy())
         self._absorb_news()
         self._window, self._news_start = Window(), 0
@@ -241,15 +241,22 @@ class Learner:
         self._baseline.add(self._news()[0])
         self._news_start = len(self._window)
 
-    def _replay(self) -> None:
-        documents = self._window_rows()
+    def _replay(self, closing: bool = False) -> None:
+        documents, facts = self._window_rows(), self._window.lesson.facts
         self._count_words_in_use(documents)
         is_young = not self.memory.has_past and len(documents.rows) > 0
         replays = self._replays_due(is_young)
         for replay in range(0 if self.priors.only_counts else replays):
-            shuffled = take(documents, self._random.permutation(len(self._window)))
+            order = self._random.permutation(len(self._window))
             reading: Reading = "replay" if replay or is_young else "correction"
-            mixtures = self.memory.learn(shuffled, self._random, reading)
+            if closing and replay == replays - 1 and facts["owed"].all() and not self._sampler:
+                # The last replay also tells the history, which spares a reading.
+                self.chronicle.learn(
+                    take(documents, order), facts.take(order), self._random, reading
+                )
+                facts["owed"] = False
+                break
+            mixtures = self.memory.learn(shuffled := take(documents, order), self._random, reading)
             if is_young and replay < min(_REPLAYS, replays - 2):
                 self.roster.mend(shuffled, mixtures)
         if self._sampler:
@@ -277,9 +284,10 @@ class Learner:
         if self.memory.hierarchy:
             self.memory.regroup(self.vocabulary.most_used(COMPARED_WORDS * self.memory.topics))
 
-    def _record(self, chosen: Array) -> None:
-        self.chronicle.record(*self._in_window(chosen))
-        self._window.lesson.facts["owed"][chosen] = False
+    def _record(self, chosen: Bools) -> None:
+        if chosen.any():
+            self.chronicle.record(*self._in_window(chosen))
+            self._window.lesson.facts["owed"][chosen] = False
         self.chronicle.flush()
 
     def _look_for_stories(self) -> None:

@@ -7,10 +7,11 @@ import numpy as np
 
 from topictide.arrays import Array, Bools, Bytes, Doubles, Floats, Ints, Longs, Saved
 from topictide.compiled import inlined, kernel
-from topictide.model.lanes import LANES, load, multiply_add, splat, store
+from topictide.model.lanes import LANES, load, multiply_add, prefetch, splat, store
 from topictide.sparse_rows import pieces
 
 _SMALLEST_SCALE = 1e-12
+_ROWS_AHEAD = 8
 _NEGLIGIBLE = np.float32(1e-12)
 _LARGE, _HUGE = 1 << 19, 1 << 22  # counts
 # A ledger's first counts, of the words that came first, are nearly all in use. Later ones are
@@ -82,23 +83,23 @@ class Ledger:
         self.stored_totals *= self.scale
         self.scale = 1.0
 
-    def pour_into(self, *others: "Ledger") -> None:
-        """Add these counts to other ledgers, if any, and become empty."""
+    def pour_into(self, first: "Ledger", second: "Ledger") -> None:
+        """Add these counts to two other ledgers, and become empty."""
         rows = self.used_rows()
-        for other in others:
-            _add_rows(other.stored, self.stored, rows, np.float32(self.scale / other.scale))
+        weights = self.scale / first.scale, self.scale / second.scale
+        _pour(self.stored, rows, first.stored, second.stored, *weights)
+        for other in (first, second):
             other.stored_totals += self.kind_totals / other.scale
             other.used[rows] = True
-        self._empty(rows)
+        self.clear()
 
-    def _empty(self, used_rows: Longs) -> None:
-        words, width = self.stored.shape
-        if len(used_rows) * width > _HUGE or used_rows.max(initial=0) * width > _CROWDED:
-            # Give the memory back.
-            self.stored = blank(words, width, _CROWDED)
+    def clear(self) -> None:
+        rows, (words, width) = self.used_rows(), self.stored.shape
+        if len(rows) * width > _HUGE or rows.max(initial=0) * width > _CROWDED:
+            self.stored = blank(words, width, _CROWDED)  # which gives the memory back
         else:
-            _clear(self.stored, used_rows)
-        self.used[used_rows], self.stored_totals[:], self.scale = False, 0, 1.0
+            _clear(self.stored, rows)
+        self.used[rows], self.stored_totals[:], self.scale = False, 0, 1.0
 
     def clear_words(self, rows: Array) -> None:
         lost = self._sums(rows, self.stored[rows])
@@ -123,7 +124,7 @@ class Ledger:
         """Drop all other rows, and move these to the front."""
         places = np.flatnonzero(self.used[rows])
         counts, scale = self.stored[rows[places]], self.scale
-        self._empty(self.used_rows())
+        self.clear()
         self.stored[places], self.used[places], self.scale = counts, True, scale
         self.stored_totals = self._sums(rows[places], counts)
 
@@ -225,9 +226,18 @@ def _add_row(target: Floats, place: int, source: Floats, row: int, weight: np.fl
 
 
 @kernel
-def _add_rows(target: Floats, source: Floats, rows: Longs, weight: np.float32) -> None:
-    for row in rows:
-        _add_row(target, row, source, row, weight)
+def _pour(
+    source: Floats, rows: Longs, first: Floats, second: Floats, weight: float, other_weight: float
+) -> None:
+    width = source.shape[1]
+    for place in range(len(rows)):
+        row, ahead = rows[place], rows[min(place + _ROWS_AHEAD, len(rows) - 1)] * width
+        for k in range(0, width, LANES):
+            prefetch(source, ahead + k)
+            prefetch(first, ahead + k)
+            prefetch(second, ahead + k)
+        _add_row(first, row, source, row, np.float32(weight))
+        _add_row(second, row, source, row, np.float32(other_weight))
 
 
 @kernel

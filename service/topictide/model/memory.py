@@ -17,17 +17,19 @@ from topictide.model.kernels import Rows
 from topictide.model.lanes import padded
 from topictide.model.ledger import Ledger, weighted_sum
 from topictide.model.methods.base import Method
-from topictide.model.mixtures import Mixtures
+from topictide.model.mixtures import TokenMixtures
 from topictide.model.priors import SAMPLED_DOCUMENTS
 from topictide.model.rows import tokens_before
 from topictide.model.shaping import Shaping
 from topictide.model.stepper import Stepper, step_starts
-from topictide.model.tables import Schedule, Tables
+from topictide.model.tables import GRAIN, Schedule, Tables
 from topictide.settings import Settings
 from topictide.text.vocabulary import Vocabulary
 
 _FIRST_HORIZON, _HORIZON_POWER = 1e4, 0.6
 _LONGEST_HORIZON = 4000  # tokens for each topic
+_LONGEST_RUN = 96  # steps, so that the crew can soon change its number of threads
+_FINE_GRAIN = 0.02  # in further passes, which are asked for where quality matters more than time
 _ANCHOR = 0.04  # the lasting memory's weight in learning: a topic keeps its meaning through a lull
 _FAIR_SIZES = 4  # times the mean: a larger topic needs more evidence
 _OWN_IN_LEARNING = 2.0  # against a past, so that a round settles in fewer replays
@@ -94,7 +96,7 @@ class Memory:
         random: np.random.Generator,
         reading: Reading,
         tally: Ledger | None = None,
-    ) -> Mixtures:
+    ) -> TokenMixtures:
         """Learn from documents, and return each one's tokens per topic."""
         before, starts = tokens_before(documents.indptr, documents.counts), step_starts(documents)
         unsplit = RANDOM_TOKENS * self.topics - self._tokens_processed
@@ -107,10 +109,13 @@ class Memory:
         self.own.mark_used(documents.rows)
         in_bulk = reading == "new" and len(tokens) > 1
         done, sweeps = 0, self.priors.bulk_sweeps if in_bulk else self.priors.sweeps
+        grain = _FINE_GRAIN if reading == "revisit" else GRAIN
         while done < len(tokens):
-            scales, weights = self._plan(tokens[done:], reading)
+            scales, weights = self._plan(tokens[done : done + _LONGEST_RUN], reading)
             run = starts[done : done + len(weights) + 1]
-            self._run(documents, Schedule(run, scales, weights, sweeps), guesses, mixtures, tally)
+            self._run(
+                documents, Schedule(run, scales, weights, sweeps, grain), guesses, mixtures, tally
+            )
             self.own.rescale_if_small()
             done += len(weights)
         self.observe(mixtures)
@@ -134,7 +139,7 @@ class Memory:
         self.own.add(rows, counts * np.float32(weights[0] * self.own.scale))
         self.own.rescale_if_small()
 
-    def observe(self, mixtures: Mixtures) -> None:
+    def observe(self, mixtures: TokenMixtures) -> None:
         """Learn what documents' tokens per topic say of the priors, and of the levels above."""
         if self._stepper.shortlists:
             self.priors.observe_documents(mixtures.last(SAMPLED_DOCUMENTS, self.topics))
@@ -149,7 +154,7 @@ class Memory:
             self.hierarchy.regroup(self.counts(frequent_rows)[:, : self.topics])
             self.shaping = replace(self.shaping, parents=self.hierarchy.parents)
 
-    def split(self, documents: Rows, tally: Ledger) -> Mixtures:
+    def split(self, documents: Rows, tally: Ledger) -> TokenMixtures:
         """Add the documents' shares to `tally` without learning from them."""
         guesses = seeded_guesses(documents, 0, self.shaping, self._vocabulary.table)
         mixtures = self._stepper.unfilled(len(documents.indptr) - 1, guesses)
@@ -258,7 +263,7 @@ class Memory:
         documents: Rows,
         schedule: Schedule,
         guesses: Floats,
-        mixtures: Mixtures,
+        mixtures: TokenMixtures,
         tally: Ledger | None,
     ) -> None:
         past_totals = self.past_totals()

@@ -8,7 +8,7 @@ from topictide.arrays import Floats, Ints
 from topictide.model.lanes import padded
 
 
-class Mixtures(NamedTuple):
+class TokenMixtures(NamedTuple):
     """Tokens per topic: document d has `tokens[d, i]` in column `columns[d, i]`.
 
     A column may be one of the padding, with no tokens.
@@ -23,8 +23,8 @@ class Mixtures(NamedTuple):
         columns = np.arange(totals.shape[1], dtype=np.int32)
         return cls(np.broadcast_to(columns, totals.shape), totals)
 
-    def tail(self, documents: int) -> "Mixtures":
-        return Mixtures(self.columns[-documents:], self.tokens[-documents:])
+    def tail(self, documents: int) -> "TokenMixtures":
+        return TokenMixtures(self.columns[-documents:], self.tokens[-documents:])
 
     def last(self, documents: int, topics: int) -> Floats:
         """The last so many documents, with a column for each topic."""

@@ -10,7 +10,7 @@ from topictide.arrays import Array, Bools, Doubles, Longs, Saved
 from topictide.model.kernels import Rows
 from topictide.model.likeness import Likeness, unit
 from topictide.model.memory import Memory
-from topictide.model.mixtures import Mixtures
+from topictide.model.mixtures import TokenMixtures
 from topictide.model.rows import span
 from topictide.model.stories import Baseline, Story
 from topictide.text.modalities import plain_words
@@ -133,7 +133,7 @@ class Roster:
             Event("birth", self.next_id - 1, slice_start, words, len(story.documents), earlier),
         ]
 
-    def mend(self, documents: Rows, mixtures: Mixtures) -> None:
+    def mend(self, documents: Rows, mixtures: TokenMixtures) -> None:
         """Help the first topics out of a poor start, where two share a theme and another has two.
 
         Of two twins one is emptied, and starts again from a document of the largest topic.

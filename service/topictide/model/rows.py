@@ -5,7 +5,8 @@ import numpy as np
 from topictide.arrays import Bools, Bytes, Doubles, Floats, Ints, Longs
 from topictide.compiled import kernel
 from topictide.model.kernels import Rows
-from topictide.model.lanes import LANES, load, store
+from topictide.model.lane_moves import load_first
+from topictide.model.lanes import LANES, lane_sum, splat, store
 from topictide.text.counts import Counts
 from topictide.text.modalities import Modalities
 
@@ -57,10 +58,10 @@ def tokens_before(indptr: Longs, counts: Floats) -> Doubles:
     before = np.empty(len(indptr), np.float64)
     before[0] = total = 0.0
     for d in range(len(indptr) - 1):
-        tokens = np.float32(0)
-        for i in range(np.uint64(indptr[d]), np.uint64(indptr[d + 1])):
-            tokens += counts[i]
-        total += float(tokens)
+        tokens, at, end = splat(np.float32(0)), indptr[d], indptr[d + 1]
+        while at < end:
+            tokens, at = tokens + load_first(counts, at, end - at), at + LANES
+        total += float(lane_sum(tokens))
         before[d + 1] = total
     return before
 
@@ -77,13 +78,11 @@ def _take(starts: Longs, words: Ints, values: Floats, order: Longs) -> tuple[Lon
         indptr[d + 1] = indptr[d] + starts[order[d] + 1] - starts[order[d]]
     rows, counts = np.empty(indptr[-1] + LANES, np.int32), np.empty(indptr[-1] + LANES, np.float32)
     for d in range(len(order)):
-        shift, at = starts[order[d]] - indptr[d], indptr[d]
-        while at < indptr[d + 1] and at + shift + LANES <= len(words):  # the next mends the excess
-            store(rows, at, load(words, at + shift))
-            store(counts, at, load(values, at + shift))
+        shift, at, end = starts[order[d]] - indptr[d], indptr[d], indptr[d + 1]
+        while at < end:  # the next document mends what is spoilt past the end
+            store(rows, at, load_first(words, at + shift, end - at))
+            store(counts, at, load_first(values, at + shift, end - at))
             at += LANES
-        for i in range(at, indptr[d + 1]):
-            rows[i], counts[i] = words[i + shift], values[i + shift]
     return indptr, rows[: indptr[-1]], counts[: indptr[-1]]
 
 

@@ -11,7 +11,7 @@ from topictide.compiled import kernel
 from topictide.model.learner import Learner
 from topictide.model.memory import Memory, Reading
 from topictide.model.methods.base import Method
-from topictide.model.mixtures import Mixtures
+from topictide.model.mixtures import TokenMixtures
 from topictide.model.rows import known_rows, weighted
 from topictide.model.tally import Tally
 from topictide.settings import Settings
@@ -53,7 +53,7 @@ class Findings:
     columns: Array
     counts: Floats
     tally: Saved  # without its ledger
-    sample: Mixtures  # of some documents, for the priors
+    sample: TokenMixtures  # of some documents, for the priors
 
 
 def learn_share(briefing: Briefing, counts: Counts, keys: Longs) -> Findings:

@@ -4,12 +4,13 @@ import numpy as np
 
 from topictide.arrays import Floats, Longs
 from topictide.model import dense, shortlist
-from topictide.model.crew import TASKS_DONE, Crew
+from topictide.model.bundle import Bundle
+from topictide.model.crew import Crew
 from topictide.model.kernels import Collapsed, Rows
 from topictide.model.lanes import LANES
 from topictide.model.ledger import Ledger, blank
 from topictide.model.methods.base import Method
-from topictide.model.mixtures import Mixtures
+from topictide.model.mixtures import TokenMixtures
 from topictide.model.regularizers import Shape
 from topictide.model.rows import MOST_WORDS
 from topictide.model.tables import Schedule, Tables, set_terms
@@ -36,22 +37,24 @@ class Stepper:
         self.shortlists = isinstance(method.step(), Collapsed)
         self._shares = blank(_MOST_ENTRIES, width).ravel()
         self._norms = np.empty(_MOST_ENTRIES, np.float32)
+        self._bundles = [Bundle.of(width) for _ in range(crew.threads)]
         self._no_tally = np.empty((0, width), np.float32)
 
     def make_room(self, kinds: int) -> None:
-        cells, amounts = blank(2, (_MOST_ENTRIES + _STEP_DOCUMENTS) * LANES, crowded=0)
+        room = (_MOST_ENTRIES + _STEP_DOCUMENTS) * LANES + shortlist.ENTRIES_AHEAD
+        cells, amounts = blank(2, room, crowded=0)
         ends = np.zeros(_STEP_DOCUMENTS, np.int64)
-        sums = blank(_STEP_DOCUMENTS * kinds, LANES).ravel()
+        sums = blank(_STEP_DOCUMENTS * kinds, LANES, crowded=0).ravel()
         self._entries = shortlist.Entries(cells.view(np.uint32), amounts, ends, sums)
 
-    def unfilled(self, documents: int, guesses: Floats) -> Mixtures:
+    def unfilled(self, documents: int, guesses: Floats) -> TokenMixtures:
         """What `run` fills in. Other methods than the default start from the guesses there."""
         if self.shortlists:
             shape = documents, LANES
-            return Mixtures(np.empty(shape, np.int32), np.zeros(shape, np.float32))
+            return TokenMixtures(np.empty(shape, np.int32), np.zeros(shape, np.float32))
         totals = np.zeros((documents, self._width), np.float32)
         totals[: len(guesses)] = guesses
-        return Mixtures.of(totals)
+        return TokenMixtures.of(totals)
 
     def run(
         self,
@@ -59,7 +62,7 @@ class Stepper:
         schedule: Schedule,
         tables: Tables,
         guesses: Floats,
-        mixtures: Mixtures,
+        mixtures: TokenMixtures,
         tally: Ledger | None,
         shape: Shape | None,
         seed: int,
@@ -67,14 +70,15 @@ class Stepper:
         set_terms(tables, schedule.own_scales[0])
         if tally is not None:
             tally.mark_used(documents.rows)
-        counters, step = np.zeros(2 * TASKS_DONE, np.int64), self._method.step(seed)
-        tallied = tally.stored if tally else self._no_tally
+        step, tallied = self._method.step(seed), tally.stored if tally else self._no_tally
         given = documents, schedule, tables
 
-        def job(parts: int) -> None:
+        def job(counters: Longs, thread: int, parts: int) -> None:
             if self.shortlists:
-                found = mixtures, self._entries, tallied
-                shortlist.learn(counters, *given, guesses, *found, shape, seed >> 32)
+                bundle, found = self._bundles[thread], (mixtures, self._entries, tallied)
+                shortlist.learn(
+                    counters, thread, bundle, *given, guesses, *found, shape, seed >> 32
+                )
             else:
                 scratch = self._shares, self._norms
                 dense.learn(

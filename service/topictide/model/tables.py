@@ -6,7 +6,6 @@ import numpy as np
 
 from topictide.arrays import Bytes, Doubles, Floats, Ints, Longs
 from topictide.compiled import inlined, kernel
-from topictide.model.lane_moves import FOUR
 from topictide.model.lanes import (
     LANES,
     load,
@@ -18,6 +17,9 @@ from topictide.model.lanes import (
 from topictide.model.regularizers import Shape, regularize
 from topictide.model.steps import Step, like_of
 
+GRAIN = 0.08  # of a token: a smaller share is either raised to this or dropped
+_WORDS_AHEAD = 16
+
 
 class Schedule(NamedTuple):
     """A run of steps. Step s covers the documents from `starts[s]` to `starts[s + 1]`."""
@@ -26,6 +28,7 @@ class Schedule(NamedTuple):
     own_scales: Doubles  # turns the stored `own` into counts, before each step
     own_weights: Doubles  # with which each step's shares are added to the stored `own`
     sweeps: int
+    grain: float = GRAIN  # on a shortlist
 
 
 class Tables(NamedTuple):
@@ -53,55 +56,44 @@ class Tables(NamedTuple):
 
 
 @inlined
-def four_rows(rows: Ints, first: int) -> tuple[int, int, int, int]:
-    """Those from `first` on. Past the end, the last stands in."""
-    last = len(rows) - 1
-    return (
-        rows[np.uint64(min(first, last))],
-        rows[np.uint64(min(first + 1, last))],
-        rows[np.uint64(min(first + 2, last))],
-        rows[np.uint64(min(first + 3, last))],
-    )
-
-
-@inlined
 def gather(
     method: Step,
     tables: Tables,
     own_scale: float,
     rows: Ints,
-    first: int,
+    words: tuple[int, int],
     likes: Floats,
     into: int,
     shape: Shape | None,
 ) -> None:
-    """Work out the likes of the four words from `first` on, into `likes` from `into` on."""
+    """Work out the likes of a range of `rows`, into `likes` from `into` on."""
     own, recent, lasting, kinds = tables.own, tables.recent, tables.lasting, tables.kinds
     width, has_past = len(tables.alpha), tables.recent_scale > 0
     from_own = splat(own_scale)
     from_recent, from_lasting = splat(tables.recent_scale), splat(tables.lasting_scale)
-    these, following = four_rows(rows, first), four_rows(rows, first + FOUR)
-    for j in range(FOUR):
-        row, ahead, at = these[j] * width, following[j] * width, into + j * width
-        terms_at = 2 * width * kinds[np.uint32(these[j])]
-        k = 0
+    at, (first, last) = into, words
+    for word in range(first, last):
+        row = rows[np.uint64(word)]
+        ahead = rows[np.uint64(min(word + _WORDS_AHEAD, len(rows) - 1))] * width
+        start, terms_at, k = row * width, 2 * width * kinds[np.uint32(row)], 0
         while k < width:
             prefetch(own, ahead + k)
-            count = load(own, row + k) * from_own
+            count = load(own, start + k) * from_own
             if has_past:
                 prefetch(recent, ahead + k)
                 prefetch(lasting, ahead + k)
-                count = multiply_add(load(recent, row + k), from_recent, count)
-                count = multiply_add(load(lasting, row + k), from_lasting, count)
+                count = multiply_add(load(recent, start + k), from_recent, count)
+                count = multiply_add(load(lasting, start + k), from_lasting, count)
             if shape is None:
                 count = _like(method, count, tables.terms, terms_at + k, width)
             store(likes, at + k, count)
             k += LANES
+        at += width
     if shape is not None:
-        theirs, its_rows = likes[into:], rows[first : first + FOUR]
+        theirs, its_rows = likes[into:], rows[first:last]
         regularize(shape, theirs, its_rows, kinds, tables.sizes, tables.tokens, tables.words)
-        for j in range(FOUR):
-            terms_at = 2 * width * kinds[these[j]]
+        for j in range(last - first):
+            terms_at = 2 * width * kinds[its_rows[j]]
             for k in range(0, width, LANES):
                 like = _like(method, load(theirs, j * width + k), tables.terms, terms_at + k, width)
                 store(theirs, j * width + k, like)

@@ -9,7 +9,7 @@ from topictide.compiled import kernel
 from topictide.model.lane_moves import append
 from topictide.model.lanes import LANES, load, prefetch, splat
 from topictide.model.ledger import Ledger
-from topictide.model.mixtures import Mixtures
+from topictide.model.mixtures import TokenMixtures
 
 TYPICAL_DOCUMENTS = 3  # for each topic and slice
 TYPICAL = np.dtype(
@@ -45,15 +45,18 @@ class Tally:
         self._sums = np.zeros((3, topics))
         self.typical = np.empty(0, TYPICAL)
 
-    def add(self, mixtures: Mixtures, keys: Longs) -> None:
+    def add(self, mixtures: TokenMixtures, keys: Longs) -> None:
         """Count documents whose shares have gone into the ledger."""
-        leaders = np.empty(len(keys), TYPICAL)
-        leaders["key"] = keys
-        leaders["column"], leaders["weight"], lengths = _summarise(*mixtures, self._sums)
-        leaders["score"] = leaders["weight"] * lengths / (lengths + _SHORT_DOCUMENT)
+        columns, weights, lengths = _summarise(*mixtures, self._sums)
+        scores = weights * lengths / (lengths + _SHORT_DOCUMENT)
         self.documents += len(keys)
         self._modelled += int(np.count_nonzero(lengths))
-        self.consider(leaders if lengths.all() else leaders[lengths > 0])
+        best = _best(columns, scores, self._sums.shape[1])
+        best = best[(best >= 0) & (lengths[best] > 0)]
+        leaders = np.empty(len(best), TYPICAL)
+        leaders["column"], leaders["score"] = columns[best], scores[best]
+        leaders["weight"], leaders["key"] = weights[best], keys[best]
+        self.consider(leaders)
 
     def consider(self, candidates: Array) -> None:
         """Keep each topic's most typical documents, best first."""
@@ -82,7 +85,7 @@ class Tally:
     def clear(self) -> None:
         self.documents = self._modelled = 0
         self._sums[:], self.typical = 0, np.empty(0, TYPICAL)
-        self.ledger.pour_into()
+        self.ledger.clear()
 
     def save(self) -> Saved:
         scalars = np.array([self.slice, self.documents, self._modelled])

@@ -9,7 +9,7 @@ from topictide.model.kernels import Rows
 from topictide.model.memory import Memory
 from topictide.model.methods.chain import Chain, Tokens, log_topics
 from topictide.model.methods.gibbs import Gibbs
-from topictide.model.mixtures import Mixtures
+from topictide.model.mixtures import TokenMixtures
 from topictide.text.vocabulary import Vocabulary
 from topictide.text.words import WordList
 
@@ -86,7 +86,7 @@ class Sampler:
         held = chain.sweep(tokens, alpha, _SWEEPS_A_PASS)
         if self._method.best:
             self._joint += log_topics(held, alpha)
-        self._memory.observe(Mixtures.of(held))
+        self._memory.observe(TokenMixtures.of(held))
 
     def _end_pass(self, chain: Chain) -> None:
         counts = chain.topics.counts
@@ -112,7 +112,7 @@ class Sampler:
             return
         whole = max(tokens, self._memory.round_tokens)
         if tokens > 0.999 * whole:
-            own.pour_into()
+            own.clear()
         else:
             own.fade(1 - tokens / whole)
         own.add(self._rows, self._kept / np.float32(whole))
