@@ -246,10 +246,11 @@ class Learner:
         self._count_words_in_use(documents)
         is_young = not self.memory.has_past and len(documents.rows) > 0
         replays = self._replays_due(is_young)
+        can_record = closing and facts["owed"].all() and not self._sampler
         for replay in range(0 if self.priors.only_counts else replays):
             order = self._random.permutation(len(self._window))
             reading: Reading = "replay" if replay or is_young else "correction"
-            if closing and replay == replays - 1 and facts["owed"].all() and not self._sampler:
+            if can_record and replay == replays - 1 and not self.memory.random_tokens:
                 # The last replay also tells the history, which spares a reading.
                 self.chronicle.learn(
                     take(documents, order), facts.take(order), self._random, reading

@@ -83,6 +83,11 @@ class Memory:
         return bool(self.lasting.stored_totals.any())
 
     @property
+    def random_tokens(self) -> float:
+        """How much of the coming text is still to be split at random."""
+        return max(0.0, RANDOM_TOKENS * self.topics - self._tokens_processed)
+
+    @property
     def _own_weight(self) -> float:
         return _OWN_IN_LEARNING if self.recent.stored_totals.any() else 1.0
 
@@ -99,8 +104,7 @@ class Memory:
     ) -> TokenMixtures:
         """Learn from documents, and return each one's tokens per topic."""
         before, starts = tokens_before(documents.indptr, documents.counts), step_starts(documents)
-        unsplit = RANDOM_TOKENS * self.topics - self._tokens_processed
-        early = int(np.searchsorted(before[:-1], unsplit))
+        early = int(np.searchsorted(before[:-1], self.random_tokens))
         guesses = seeded_guesses(documents, early, self.shaping, self._vocabulary.table)
         if early:
             add_noise(guesses, np.diff(before[: early + 1]), self.shaping, random)

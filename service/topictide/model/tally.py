@@ -52,7 +52,8 @@ class Tally:
         self.documents += len(keys)
         self._modelled += int(np.count_nonzero(lengths))
         best = _best(columns, scores, self._sums.shape[1])
-        best = best[(best >= 0) & (lengths[best] > 0)]
+        best = best[best >= 0]
+        best = best[lengths[best] > 0]
         leaders = np.empty(len(best), TYPICAL)
         leaders["column"], leaders["score"] = columns[best], scores[best]
         leaders["weight"], leaders["key"] = weights[best], keys[best]
@@ -118,7 +119,8 @@ def _summarise(columns: Ints, tokens: Floats, sums: Doubles) -> tuple[Ints, Floa
             sums[0, k] += weight
             sums[1, k] += weight * weight
             sums[2, k] += tokens[d, i]
-        leaders[d], weights[d], lengths[d] = columns[d, leader], most * inverse, length
+        leaders[d] = min(columns[d, leader], sums.shape[1] - 1)
+        weights[d], lengths[d] = most * inverse, length
     return leaders, weights, lengths
 
 

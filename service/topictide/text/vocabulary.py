@@ -43,12 +43,15 @@ class Vocabulary:
     @property
     def unsaved(self) -> dict[str, int]:
         """The words that were given an id since the owner last cleared this."""
+        self._list_new_ids()
+        return self._unsaved
+
+    def _list_new_ids(self) -> None:
         if self._listed_ids < self._next_id:
             rows = np.flatnonzero(self.ids[: len(self)] >= self._listed_ids)
             words = self.table.words.take(rows).strings()
             self._unsaved.update(zip(words, self.ids[rows].tolist(), strict=True))
             self._listed_ids = self._next_id
-        return self._unsaved
 
     def are_words(self, rows: Array | slice) -> Bools:
         """Whether each row is a word of some language, and not a tag or the like."""
@@ -114,7 +117,7 @@ class Vocabulary:
 
     def _keep(self, rows: Longs, on_move: Callable[[Longs], None]) -> None:
         on_move(rows)
-        self._unsaved = self.unsaved  # while those that leave are still here
+        self._list_new_ids()  # while those that leave are still here
         self.table = WordTable(self.table.words.take(rows))
         for by_row in (self.ids, self.kinds, self._usage):
             by_row[: len(rows)] = by_row[rows]

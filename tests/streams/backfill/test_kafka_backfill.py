@@ -7,6 +7,7 @@ from tests.support.corpus import records
 from tests.support.engines import opened
 from tests.support.kafka import Record
 from topictide.errors import InvalidInputError
+from topictide.streams import file_plan
 from topictide.streams.backfill import kafka_shares
 from topictide.streams.backfill.checks import KAFKA_RUN
 from topictide.streams.kafka.source import KafkaSource
@@ -18,6 +19,7 @@ def counted(model):
 
 def test_a_topic_is_learned_once_across_a_stop_and_then_followed(kafka, tmp_path, monkeypatch):
     monkeypatch.setattr(kafka_shares, "_LEAST_OFFSETS", 100)
+    monkeypatch.setattr(file_plan, "_BATCH_DOCUMENTS", 2048)  # so that the stop falls within it
     topic, rows = kafka.create_topic(partitions=2), records(13_000, days=1)
     for row in rows[100:]:
         del row["id"]  # so that nothing hides a record that is read twice

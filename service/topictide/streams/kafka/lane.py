@@ -14,7 +14,6 @@ from topictide.engine.batch import Record
 from topictide.streams.kafka.fetching import LARGEST_SHARE, Fetch, unpack
 from topictide.streams.kafka.positions import label
 
-Item = Record  # None stands for offsets that hold nothing to read
 Decode = Callable[[bytes, str, Encoding, float], Document | Reject]
 
 LOOKAHEAD = 4
@@ -42,7 +41,7 @@ class Lane:
         self._decode, self._prefix_header = decode, prefix_header
         self._origin = f"{label(partition)}@"
         self._packed: deque[Any] = deque()  # batches; after each fetch, its end and any damage
-        self._items: deque[tuple[Item, int, int]] = deque()  # with the next offset, and a size
+        self._items: deque[tuple[Record, int, int]] = deque()  # with the next offset, and a size
         self._times: deque[float] = deque()  # when each item is due
         self._last_time = -math.inf
 
@@ -79,7 +78,7 @@ class Lane:
                 return math.inf
         return times[0]
 
-    def take(self) -> tuple[Item, int]:
+    def take(self) -> tuple[Record, int]:
         """The next item, and its size."""
         self._times.popleft()
         item, self.taken, size = self._items.popleft()
@@ -106,7 +105,7 @@ class Lane:
         decode, origin, first = self._decode, self._origin, self.opened
         add_item, add_time = self._items.append, self._times.append
         now, last_time, total = time.time(), self._last_time, 0
-        item: Item
+        item: Record
         for offset, milliseconds, value, key in rows:
             if offset < first:  # the broker sends whole batches
                 continue

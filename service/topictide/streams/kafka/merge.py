@@ -6,8 +6,8 @@ from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from itertools import count, islice
 
-from topictide.engine.batch import AT_ONCE
-from topictide.streams.kafka.lane import Item, Lane
+from topictide.engine.batch import AT_ONCE, Record
+from topictide.streams.kafka.lane import Lane
 
 BATCH_RECORDS = 4096
 BATCH_BYTES = 6 << 20
@@ -30,7 +30,7 @@ def held_bytes(lanes: Iterable[Lane]) -> int:
     return sum(lane.packed_bytes + lane.decoded_bytes for lane in lanes)
 
 
-def merge(lanes: Sequence[Lane], pending: Pending) -> Iterator[list[Item]]:
+def merge(lanes: Sequence[Lane], pending: Pending) -> Iterator[list[Record]]:
     """Groups of items, earliest first, until `pending` is full or a lane must be waited for.
 
     Where the lanes hold too much, order gives way to memory: nothing is waited for.
@@ -55,7 +55,7 @@ def merge(lanes: Sequence[Lane], pending: Pending) -> Iterator[list[Item]]:
     # Turns only grow, so lanes with equal times alternate.
     turns = count(len(lanes))
     while heap and not pending.full:
-        items, total = list[Item](), pending.size
+        items, total = list[Record](), pending.size
         for turn in islice(turns, min(AT_ONCE, BATCH_RECORDS - pending.items)):
             lane = heap[0][2]
             item, size = lane.take()

@@ -11,7 +11,7 @@ from kafka import TopicPartition
 from kafka.errors import LogTruncationError, OffsetOutOfRangeError
 
 from topictide.document import Document, Reject
-from topictide.engine.batch import Batch, BatchMaker, make_batch
+from topictide.engine.batch import Batch, BatchMaker, Record, make_batch
 from topictide.errors import InvalidInputError
 from topictide.settings import Settings
 from topictide.streams.decoder import Decoder, RegistryUnavailableError
@@ -19,7 +19,7 @@ from topictide.streams.framing import SCHEMA_ID_HEADER
 from topictide.streams.kafka.clients import FAULTS, explain, open_admin
 from topictide.streams.kafka.fetching import open_consumer
 from topictide.streams.kafka.intake import Intake
-from topictide.streams.kafka.lane import Item, Lane
+from topictide.streams.kafka.lane import Lane
 from topictide.streams.kafka.link import Link
 from topictide.streams.kafka.merge import Pending, merge
 from topictide.streams.kafka.positions import Adjustment, Position, adjust, label
@@ -183,7 +183,7 @@ class Reader:
         self._link.report("broker", [f"Cannot read from Kafka at {self._settings.kafka}: {cause}."])
 
 
-def _records(items: list[Item]) -> list[Document | Reject]:
+def _records(items: list[Record]) -> list[Document | Reject]:
     return [item for item in items if isinstance(item, Document | Reject)]
 
 

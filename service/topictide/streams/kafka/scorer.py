@@ -17,6 +17,7 @@ from prometheus_client import CollectorRegistry, Counter, Gauge
 
 from topictide.document import Document, Reject
 from topictide.engine import outbox
+from topictide.engine.batch import Record
 from topictide.engine.follower import Follower
 from topictide.errors import InvalidInputError
 from topictide.settings import Settings
@@ -24,7 +25,7 @@ from topictide.streams.decoder import Decoder, RegistryUnavailableError
 from topictide.streams.framing import SCHEMA_ID_HEADER
 from topictide.streams.kafka.clients import FAULTS, explain, open_admin, open_client, poll_in_group
 from topictide.streams.kafka.fetching import Fetch
-from topictide.streams.kafka.lane import Item, Lane
+from topictide.streams.kafka.lane import Lane
 from topictide.streams.kafka.options import check_settings
 from topictide.streams.kafka.positions import label
 from topictide.streams.kafka.sender import Sender
@@ -158,7 +159,7 @@ class Scorer:
             gc.collect(1)  # kafka-python leaves spent responses in reference cycles
         self._report("kafka", None)
 
-    def _score(self, items: list[Item]) -> None:
+    def _score(self, items: list[Record]) -> None:
         documents = [item for item in items if type(item) is Document]
         rejects = [item for item in items if type(item) is Reject]
         self._check_fields(documents, rejects)
@@ -216,8 +217,8 @@ class _SendError(Exception):
     """Holds the topic and the cause."""
 
 
-def _next_items(lane: Lane) -> list[Item]:
-    items: list[Item] = []
+def _next_items(lane: Lane) -> list[Record]:
+    items: list[Record] = []
     total = 0
     while len(items) < _RECORDS_AT_ONCE and total < _BYTES_AT_ONCE:
         if lane.next_time(patient=False) == math.inf:
