@@ -156,6 +156,8 @@ class Engine:
         )
         expiry_seconds = min(_EXPIRY_SECONDS, self.settings.checkpoint_seconds)
         try:
+            if until_done:
+                self._warm_up(threads)
             while True:
                 if stop.is_set() or failures:
                     self.stopping.set()
@@ -188,6 +190,13 @@ class Engine:
                 thread.join(max(0.0, give_up_at - time.monotonic()))
         if failures:
             raise failures[0]
+
+    def _warm_up(self, sources: Sequence[threading.Thread]) -> None:
+        """Use the time in which files are read."""
+        with self.writer() as writer:
+            for _ in writer.learner.warm_up():
+                if not self._queue.empty() or not any(each.is_alive() for each in sources):
+                    break
 
     def _take_one(self, cadence: Cadence) -> bool:
         try:

@@ -11,7 +11,7 @@ from topictide.engine.batch import Batch
 from topictide.model.learner import Learner
 from topictide.storage.recorder import Excerpt
 
-_MOST_WAITING = 16_000  # documents
+_MOST_WAITING, _MOST_FROM_FILES = 16_000, 64_000  # documents; a file's texts wait on disk
 _SIEVE = 1 << 16
 
 
@@ -44,11 +44,11 @@ class Excerpts:
         self._waiting: list[tuple[Texts, Longs, Longs]] = []
         self._documents = 0
 
-    def offer(self, texts: Texts, documents: Longs, keys: Longs) -> None:
+    def offer(self, texts: Texts, documents: Longs, keys: Longs, from_file: bool) -> None:
         """Take some of a batch's documents, once they are learned."""
         self._waiting.append((texts, documents, keys))
         self._documents += len(texts.ids)
-        if self._documents > _MOST_WAITING:
+        if self._documents > (_MOST_FROM_FILES if from_file else _MOST_WAITING):
             self.choose()
 
     def choose(self) -> None:

@@ -158,7 +158,7 @@ class Intake:
             self.prose.count_phrases(texts, self.tokenizer, self.learner)
         about = Texts.of(batch, self.settings.store_text)
         if counted:
-            self._excerpts.offer(about, kept, lesson.facts["key"].copy())
+            self._excerpts.offer(about, kept, lesson.facts["key"].copy(), visit is not None)
         if counted and self.settings.index:
             excerpts = about.read(kept)
             self.pending.size += self.pending.arrivals.add(

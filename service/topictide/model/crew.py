@@ -15,7 +15,7 @@ NEXT_TASK, TASKS_DONE, _ROLES, _COUNTERS = 0, 16, 32, 48  # places, on separate 
 DOCUMENTS_PER_TASK = 8
 _SPINS_BEFORE_YIELDING, _TASKS_BETWEEN_YIELDS = 2000, 16
 _SHARED_WORK = 4e6  # below which waking a second thread only costs time
-_FIRST_TRIAL, _RUNS_BETWEEN_TRIALS = 3, 24
+_RUNS_SHARED, _RUNS_ALONE = 24, 6  # before the other way is tried
 _RISE = 1.15  # at most, from one run to the next
 _CLEARLY = 1.2  # so much faster must one thread be, or a busy moment would keep the others idle
 
@@ -31,7 +31,7 @@ class Crew:
         self.threads = threads
         self._helpers = ThreadPoolExecutor(max(1, threads - 1), "learner")
         self._costs = {1: math.inf, threads: 0.0}  # seconds for a unit of work
-        self._runs = 0
+        self._runs = 0  # since the last trial
 
     def run(self, job: Callable[[Longs, int, int], None], work: float) -> None:
         """Call `job(counters, thread, threads)` on each thread.
@@ -41,10 +41,10 @@ class Crew:
         counters = np.zeros(_COUNTERS, np.int64)
         if work < _SHARED_WORK:
             return job(counters, 0, 1)
-        self._runs += 1
-        is_trial = self._runs % _RUNS_BETWEEN_TRIALS == _FIRST_TRIAL
-        choose = max if is_trial else min
-        threads, began = choose(self._costs, key=self._costs.__getitem__), time.perf_counter()
+        threads, self._runs = min(self._costs, key=self._costs.__getitem__), self._runs + 1
+        if is_trial := self._runs > (_RUNS_ALONE if threads == 1 else _RUNS_SHARED):
+            threads, self._runs = max(self._costs, key=self._costs.__getitem__), 0
+        began = time.perf_counter()
         for thread in range(1, threads):
             self._helpers.submit(job, counters, thread, threads)
         job(counters, 0, threads)

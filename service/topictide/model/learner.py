@@ -6,7 +6,7 @@ learned once. Everything is triggered by counts, never by the clock, so a run ca
 """
 
 import json
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 
 import numpy as np
 
@@ -26,6 +26,7 @@ from topictide.model.stories import Baseline, find_stories
 from topictide.model.tally import SlicePart, Tally
 from topictide.settings import Settings
 from topictide.slicing import UNDATED
+from topictide.sparse_rows import pieces
 from topictide.text.counts import Counts
 from topictide.text.modalities import Modalities
 from topictide.text.vocabulary import Recall, Vocabulary
@@ -38,6 +39,7 @@ _ENOUGH_NEWS = 200  # documents; smaller slices are searched for stories togethe
 _WATCHED_DOCUMENTS = 256  # of each lesson, once a round's first documents have passed
 _FIRST_MILESTONE = 8
 _SAMPLED_WORDS = 256
+_USUAL_WORDS, _CELLS_A_TURN = 20_000, 1 << 19
 
 
 class Learner:
@@ -78,6 +80,15 @@ class Learner:
                 stop = min(last, first + room) if self._holding else last
                 self._learn_new(lesson.part(first, stop), row_of, shuffled=visit is not None)
                 first = stop
+
+    def warm_up(self) -> Iterator[None]:
+        """Get the memory of a usual vocabulary's counts, a piece at each turn.
+
+        Fresh memory can take longer to touch than to learn in, so this is for idle moments.
+        """
+        for rows in pieces(_USUAL_WORDS, self.memory.width, _CELLS_A_TURN):
+            for ledger in (self.memory.own, self.chronicle.tally.ledger):
+                yield ledger.touch(rows)
 
     def expect(self, counts: Counts) -> None:
         """Note the words of new documents that are learned elsewhere. See `model/share.py`."""

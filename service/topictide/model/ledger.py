@@ -60,6 +60,10 @@ class Ledger:
     def _sums(self, rows: Array, counts: Floats) -> Doubles:
         return sums_by_kind(counts, self._kinds[rows], len(self.stored_totals))
 
+    def touch(self, rows: slice) -> None:
+        """Have the system provide these rows' memory now."""
+        self.stored[rows].ravel()[:: mmap.PAGESIZE // 4] *= 1
+
     def mark_used(self, rows: Ints) -> None:
         _mark(self.used, rows)
 

@@ -110,7 +110,8 @@ class Memory:
             add_noise(guesses, np.diff(before[: early + 1]), self.shaping, random)
         mixtures = self._stepper.unfilled(len(before) - 1, guesses)
         tokens = np.diff(before[starts]).tolist()
-        self.own.mark_used(documents.rows)
+        for ledger in filter(None, (self.own, tally)):
+            ledger.mark_used(documents.rows)
         in_bulk = reading == "new" and len(tokens) > 1
         done, sweeps = 0, self.priors.bulk_sweeps if in_bulk else self.priors.sweeps
         grain = _FINE_GRAIN if reading == "revisit" else GRAIN
@@ -163,6 +164,7 @@ class Memory:
         guesses = seeded_guesses(documents, 0, self.shaping, self._vocabulary.table)
         mixtures = self._stepper.unfilled(len(documents.indptr) - 1, guesses)
         starts = step_starts(documents)
+        tally.mark_used(documents.rows)
         scales = np.full(len(starts), self.own.scale * self.round_tokens * self._own_weight)
         schedule = Schedule(starts, scales, np.zeros(len(starts) - 1), self.priors.sweeps)
         self._run(documents, schedule, guesses, mixtures, tally)

@@ -68,8 +68,6 @@ class Stepper:
         seed: int,
     ) -> None:
         set_terms(tables, schedule.own_scales[0])
-        if tally is not None:
-            tally.mark_used(documents.rows)
         step, tallied = self._method.step(seed), tally.stored if tally else self._no_tally
         given = documents, schedule, tables
 
