@@ -12,7 +12,7 @@ from llvmlite.binding import get_host_cpu_features
 from tests.model.test_kernels import WORDS, random_documents, slow_shares, widened
 from topictide.model import shortlist
 from topictide.model.bundle import Bundle
-from topictide.model.crew import DOCUMENTS_PER_TASK
+from topictide.model.crew import tasks_for
 from topictide.model.kernels import Rows
 from topictide.model.lanes import LANES, padded
 from topictide.model.mixtures import TokenMixtures
@@ -99,9 +99,10 @@ def test_a_task_leaves_the_next_ones_entries_alone():
     """Even where every word fills all its room, a spare vector takes what padding words store."""
     rows = np.tile(np.arange(3, dtype=np.int32), DOCUMENTS)
     documents = Rows(np.arange(DOCUMENTS + 1) * 3, rows, np.full(len(rows), 8, np.float32))
-    tasks = range(DOCUMENTS // DOCUMENTS_PER_TASK)
+    _, each = tasks_for.py_func(DOCUMENTS)
+    tasks = range(DOCUMENTS // each)
     entries = one_step(documents, np.ones((WORDS, LANES)), np.ones(LANES), 0)[3]
-    filled = 3 * DOCUMENTS_PER_TASK * LANES
+    filled = 3 * each * LANES
     assert [entries.ends[task + 1] - entries.ends[task] for task in tasks[:-1]] == [
         filled + LANES
     ] * 4

@@ -16,11 +16,10 @@ _QUIET_SECONDS = 5.0
 
 def slices_of(times: Doubles, calendar: Calendar) -> Longs:
     """The start of each moment's slice; UNDATED for NaN."""
-    order = np.argsort(times)
-    ordered = times[order]
-    slices = np.full(len(times), UNDATED, np.int64)
-    done, dated = 0, np.count_nonzero(~np.isnan(times))
-    while done < dated:
+    order = np.flatnonzero(~np.isnan(times))
+    order = order[np.argsort(times[order])]
+    ordered, slices, done = times[order], np.full(len(times), UNDATED, np.int64), 0
+    while done < len(order):
         start, end = calendar.bounds(float(ordered[done]))
         following = max(done + 1, int(ordered.searchsorted(end)))
         slices[order[done:following]] = start

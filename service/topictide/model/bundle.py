@@ -11,7 +11,7 @@ import numpy as np
 
 from topictide.arrays import Floats, Ints, Longs
 from topictide.compiled import inlined
-from topictide.model.crew import DOCUMENTS_PER_TASK
+from topictide.model.crew import MOST_IN_A_TASK
 from topictide.model.kernels import Rows
 from topictide.model.lane_moves import (
     FOUR,
@@ -54,7 +54,7 @@ class Bundle(NamedTuple):
     @classmethod
     def of(cls, width: int) -> Self:
         """It takes no memory until it is used."""
-        documents, at_hand = DOCUMENTS_PER_TASK, BUNDLE_WORDS + MOST_WORDS
+        documents, at_hand = MOST_IN_A_TASK, BUNDLE_WORDS + MOST_WORDS
         pulls, looks, alphas = blank(3, documents * width, crowded=0)
         owners, rows, counts, scales = blank(4, documents * MOST_WORDS + LANES, crowded=0)
         wide, likes, shares = (blank(1, at_hand * n, crowded=0)[0] for n in (width, LANES, LANES))

@@ -12,7 +12,8 @@ from topictide.compiled import helper, inlined
 from topictide.model.lanes import claim, peek, yield_core
 
 NEXT_TASK, TASKS_DONE, _ROLES, _COUNTERS = 0, 16, 32, 48  # places, on separate cache lines
-DOCUMENTS_PER_TASK = 8
+_TASKS_IN_A_STEP, _FEWEST_IN_A_TASK = 16, 8  # documents
+MOST_IN_A_TASK = 32
 _SPINS_BEFORE_YIELDING, _TASKS_BETWEEN_YIELDS = 2000, 16
 _SHARED_WORK = 4e6  # below which waking a second thread only costs time
 _RUNS_SHARED, _RUNS_ALONE = 24, 6  # before the other way is tried
@@ -58,8 +59,10 @@ class Crew:
 
 
 @inlined
-def tasks_for(documents: int) -> int:
-    return (documents + DOCUMENTS_PER_TASK - 1) // DOCUMENTS_PER_TASK
+def tasks_for(documents: int) -> tuple[int, int]:
+    """A step's tasks, and the documents in each."""
+    each = min(max(documents // _TASKS_IN_A_STEP, _FEWEST_IN_A_TASK), MOST_IN_A_TASK)
+    return (documents + each - 1) // each, each
 
 
 @inlined

@@ -4,7 +4,7 @@ import numpy as np
 
 from topictide.arrays import Floats, Longs
 from topictide.compiled import kernel
-from topictide.model.crew import DOCUMENTS_PER_TASK, TASKS_DONE, next_task, tasks_for
+from topictide.model.crew import TASKS_DONE, next_task, tasks_for
 from topictide.model.kernels import Rows, aligned, longest
 from topictide.model.lanes import (
     LANES,
@@ -53,14 +53,15 @@ def learn(
         step, splitting = phase // 2, phase % 2 == 0
         first, last = starts[step], starts[step + 1]
         base = indptr[first]
-        tasks = tasks_for(last - first) if splitting else parts + 1
+        tasks, each = tasks_for(last - first)
+        tasks = tasks if splitting else parts + 1
         while True:
             task = next_task(counters, phase_start, tasks)
             if task < 0:
                 break
             if splitting:
-                begin = first + task * DOCUMENTS_PER_TASK
-                for d in range(begin, min(last, begin + DOCUMENTS_PER_TASK)):
+                begin = first + task * each
+                for d in range(begin, min(last, begin + each)):
                     start, end = indptr[d], indptr[d + 1]
                     gather(method, tables, own_scales[step], rows, (start, end), likes, 0, shape)
                     its_shares, its_norms = shares[(start - base) * width :], norms[start - base :]

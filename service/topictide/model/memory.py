@@ -21,7 +21,7 @@ from topictide.model.mixtures import TokenMixtures
 from topictide.model.priors import SAMPLED_DOCUMENTS
 from topictide.model.rows import tokens_before
 from topictide.model.shaping import Shaping
-from topictide.model.stepper import Stepper, step_starts
+from topictide.model.stepper import Stepper
 from topictide.model.tables import GRAIN, Schedule, Tables
 from topictide.settings import Settings
 from topictide.text.vocabulary import Vocabulary
@@ -103,7 +103,8 @@ class Memory:
         tally: Ledger | None = None,
     ) -> TokenMixtures:
         """Learn from documents, and return each one's tokens per topic."""
-        before, starts = tokens_before(documents.indptr, documents.counts), step_starts(documents)
+        before = tokens_before(documents.indptr, documents.counts)
+        starts = self._stepper.starts(documents, self.round_tokens if reading == "new" else 0)
         early = int(np.searchsorted(before[:-1], self.random_tokens))
         guesses = seeded_guesses(documents, early, self.shaping, self._vocabulary.table)
         if early:
@@ -163,7 +164,7 @@ class Memory:
         """Add the documents' shares to `tally` without learning from them."""
         guesses = seeded_guesses(documents, 0, self.shaping, self._vocabulary.table)
         mixtures = self._stepper.unfilled(len(documents.indptr) - 1, guesses)
-        starts = step_starts(documents)
+        starts = self._stepper.starts(documents)
         tally.mark_used(documents.rows)
         scales = np.full(len(starts), self.own.scale * self.round_tokens * self._own_weight)
         schedule = Schedule(starts, scales, np.zeros(len(starts) - 1), self.priors.sweeps)

@@ -12,7 +12,7 @@ import numpy as np
 from topictide.arrays import Array, Floats, Ints, Longs
 from topictide.compiled import helper, inlined, shared_kernel
 from topictide.model.bundle import BUNDLE_WORDS, Bundle, choose, lay_out, look, narrow, sweep
-from topictide.model.crew import DOCUMENTS_PER_TASK, TASKS_DONE, next_role, next_task, tasks_for
+from topictide.model.crew import TASKS_DONE, next_role, next_task, tasks_for
 from topictide.model.kernels import Collapsed, Rows
 from topictide.model.lane_moves import FOUR, append, load_places, shifted, where_above
 from topictide.model.lanes import (
@@ -69,16 +69,17 @@ def learn(
     for phase in range(2 * len(own_weights)):
         step, splitting = phase // 2, phase % 2 == 0
         first, last, scale = starts[step], starts[step + 1], own_scales[step]
-        tasks = tasks_for(last - first) if splitting else _TOTALS + 1
+        tasks, each = tasks_for(last - first)
+        tasks = tasks if splitting else _TOTALS + 1
         while True:
             task = next_task(counters, phase_start, tasks)
             if task < 0:
                 break
             if splitting:
-                begin = first + task * DOCUMENTS_PER_TASK
-                size, done = min(last - begin, DOCUMENTS_PER_TASK), 0
+                begin = first + task * each
+                size, done = min(last - begin, each), 0
                 lists, totals = mixtures.columns[begin:], mixtures.tokens[begin:]
-                at = _stretch(indptr, first, task)
+                at = _stretch(indptr, first, task, each)
                 lay_out(bundle, documents, begin, size)
                 for d in range(size):
                     is_guessed, k = begin + d < len(guesses), 0
@@ -121,9 +122,9 @@ def learn(
 
 
 @inlined
-def _stretch(indptr: Longs, first: int, task: int) -> int:
+def _stretch(indptr: Longs, first: int, task: int, each: int) -> int:
     """Where a task's entries start. It has a vector a word, and one more for `append` to spoil."""
-    return int(indptr[first + task * DOCUMENTS_PER_TASK] - indptr[first] + task) * LANES
+    return int(indptr[first + task * each] - indptr[first] + task) * LANES
 
 
 @inlined
@@ -170,8 +171,10 @@ def _add(
     entries: Entries, indptr: Longs, first: int, last: int, target: Floats, weight: np.float32
 ) -> None:
     cells, amounts = entries.cells, entries.amounts
-    for task in range(tasks_for(last - first)):
-        for at in range(np.uint64(_stretch(indptr, first, task)), np.uint64(entries.ends[task])):
+    tasks, each = tasks_for(last - first)
+    for task in range(tasks):
+        start = _stretch(indptr, first, task, each)
+        for at in range(np.uint64(start), np.uint64(entries.ends[task])):
             prefetch(target, cells[at + np.uint64(ENTRIES_AHEAD)])
             add_product(target, cells[at], weight, amounts[at])
 

@@ -16,17 +16,11 @@ from topictide.model.rows import MOST_WORDS
 from topictide.model.tables import Schedule, Tables, set_terms
 
 _STEP_DOCUMENTS, _STEP_ENTRIES = 128, 16_384
+# Short documents go in larger steps once the round is large, or threads would mostly wait.
+_MOST_DOCUMENTS, _FEW_ENTRIES, _FEW_OF_A_ROUND = 512, 8192, 0.25
 _MOST_ENTRIES = _STEP_ENTRIES + MOST_WORDS
 # Reading and writing a word's rows costs about as much as so many sweeps.
 _SWEEPS_FOR_MEMORY, _SHORT_SWEEPS_FOR_MEMORY = 4, 24
-
-
-def step_starts(documents: Rows) -> Longs:
-    indptr, starts = documents.indptr, [0]
-    while starts[-1] < len(indptr) - 1:
-        fitting = int(indptr.searchsorted(indptr[starts[-1]] + _STEP_ENTRIES))
-        starts.append(min(starts[-1] + _STEP_DOCUMENTS, fitting, len(indptr) - 1))
-    return np.array(starts, np.int64)
 
 
 class Stepper:
@@ -41,11 +35,22 @@ class Stepper:
         self._no_tally = np.empty((0, width), np.float32)
 
     def make_room(self, kinds: int) -> None:
-        room = (_MOST_ENTRIES + _STEP_DOCUMENTS) * LANES + shortlist.ENTRIES_AHEAD
+        room = (_MOST_ENTRIES + _MOST_DOCUMENTS) * LANES + shortlist.ENTRIES_AHEAD
         cells, amounts = blank(2, room, crowded=0)
-        ends = np.zeros(_STEP_DOCUMENTS, np.int64)
-        sums = blank(_STEP_DOCUMENTS * kinds, LANES, crowded=0).ravel()
+        ends = np.zeros(_MOST_DOCUMENTS, np.int64)
+        sums = blank(_MOST_DOCUMENTS * kinds, LANES, crowded=0).ravel()
         self._entries = shortlist.Entries(cells.view(np.uint32), amounts, ends, sums)
+
+    def starts(self, documents: Rows, round_tokens: float = 0) -> Longs:
+        """Where each step starts, and the last one ends."""
+        indptr, starts = documents.indptr, [0]
+        few = min(_FEW_ENTRIES, int(_FEW_OF_A_ROUND * round_tokens)) if self.shortlists else 0
+        sizes = np.array([few, _STEP_ENTRIES])
+        while (start := starts[-1]) < len(indptr) - 1:
+            enough, fitting = indptr.searchsorted(indptr[start] + sizes).tolist()
+            end = min(max(enough, start + _STEP_DOCUMENTS), start + _MOST_DOCUMENTS)
+            starts.append(min(end, fitting, len(indptr) - 1))
+        return np.array(starts, np.int64)
 
     def unfilled(self, documents: int, guesses: Floats) -> TokenMixtures:
         """What `run` fills in. Other methods than the default start from the guesses there."""
