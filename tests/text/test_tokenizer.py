@@ -116,3 +116,7 @@ def test_any_text_gives_the_same_words_alone_in_a_batch_and_on_threads(english):
         alone = list(pool.map(lambda document: bags(english, [document])[0], documents))
     assert alone == bags(english, documents)
     assert all(normalise(word) == word for bag in alone for word, _ in bag)
+
+
+def test_half_a_character_in_a_token_is_replaced(english):
+    assert words_of(english, tokens=["a\ud800 c", "b"]) == ["a? c", "b"]

@@ -15,6 +15,7 @@ from topictide.document import Visit
 from topictide.model.chronicle import Chronicle, runs
 from topictide.model.forgetting import round_tokens
 from topictide.model.kernels import Rows
+from topictide.model.ledger import touching
 from topictide.model.lesson import Lesson, Window
 from topictide.model.memory import Memory, Reading
 from topictide.model.methods.catalogue import method_for
@@ -26,7 +27,6 @@ from topictide.model.stories import Baseline, find_stories
 from topictide.model.tally import SlicePart, Tally
 from topictide.settings import Settings
 from topictide.slicing import UNDATED
-from topictide.sparse_rows import pieces
 from topictide.text.counts import Counts
 from topictide.text.modalities import Modalities
 from topictide.text.vocabulary import Recall, Vocabulary
@@ -39,7 +39,6 @@ _ENOUGH_NEWS = 200  # documents; smaller slices are searched for stories togethe
 _WATCHED_DOCUMENTS = 256  # of each lesson, once a round's first documents have passed
 _FIRST_MILESTONE = 8
 _SAMPLED_WORDS = 256
-_USUAL_WORDS, _CELLS_A_TURN = 20_000, 1 << 19
 
 
 class Learner:
@@ -82,13 +81,7 @@ class Learner:
                 first = stop
 
     def warm_up(self) -> Iterator[None]:
-        """Get the memory of a usual vocabulary's counts, a piece at each turn.
-
-        Fresh memory can take longer to touch than to learn in, so this is for idle moments.
-        """
-        for rows in pieces(_USUAL_WORDS, self.memory.width, _CELLS_A_TURN):
-            for ledger in (self.memory.own, self.chronicle.tally.ledger):
-                yield ledger.touch(rows)
+        return touching(self.memory.own, self.chronicle.tally.ledger)
 
     def expect(self, counts: Counts) -> None:
         """Note the words of new documents that are learned elsewhere. See `model/share.py`."""

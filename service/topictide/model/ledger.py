@@ -2,6 +2,7 @@
 
 import contextlib
 import mmap
+from collections.abc import Iterator
 
 import numpy as np
 
@@ -11,7 +12,7 @@ from topictide.model.lanes import LANES, load, multiply_add, prefetch, splat, st
 from topictide.sparse_rows import pieces
 
 _SMALLEST_SCALE = 1e-12
-_ROWS_AHEAD = 8
+_ROWS_AHEAD, _USUAL_WORDS = 8, 20_000
 _NEGLIGIBLE = np.float32(1e-12)
 _LARGE, _HUGE = 1 << 19, 1 << 22  # counts
 # A ledger's first counts, of the words that came first, are nearly all in use. Later ones are
@@ -59,10 +60,6 @@ class Ledger:
 
     def _sums(self, rows: Array, counts: Floats) -> Doubles:
         return sums_by_kind(counts, self._kinds[rows], len(self.stored_totals))
-
-    def touch(self, rows: slice) -> None:
-        """Have the system provide these rows' memory now."""
-        self.stored[rows].ravel()[:: mmap.PAGESIZE // 4] *= 1
 
     def mark_used(self, rows: Ints) -> None:
         _mark(self.used, rows)
@@ -148,6 +145,18 @@ class Ledger:
             self.stored[rows[some], :width] = counts[places[some]]
         self.used[rows] = True
         self.stored_totals[:, :width], self.scale = saved["totals"], float(saved["scale"])
+
+
+def touching(*ledgers: Ledger) -> Iterator[None]:
+    """Have the system provide the memory for a usual vocabulary, a piece at each turn.
+
+    Fresh memory can take longer to touch than to learn in, so this is for idle moments.
+    """
+    width = ledgers[0].stored.shape[1]
+    for rows in pieces(min(_USUAL_WORDS, _CROWDED // width), width, _LARGE):
+        for ledger in ledgers:
+            ledger.stored[rows].ravel()[:: mmap.PAGESIZE // 4] *= 1
+            yield
 
 
 def saved_places(ledger: Saved) -> Longs:
