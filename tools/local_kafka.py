@@ -40,8 +40,12 @@ _ONE_NODE = {
 
 
 def free_port() -> int:
-    with socket.create_server((HOST, 0)) as probe:
-        return int(probe.getsockname()[1])
+    """Below the range that the system hands out, or any connection could take it before its use."""
+    for _ in range(100):
+        port = 10_000 + secrets.randbelow(20_000)
+        with contextlib.suppress(OSError), socket.create_server((HOST, port)):
+            return port
+    raise OSError(f"No port on {HOST} is free.")
 
 
 class LocalKafka:
