@@ -54,6 +54,7 @@ class Cadence:
             self._writer.publish(commit=True)
         if self._writer.holds_old_text:
             self._writer.publish(commit=True)
+        release_memory()
 
     @property
     def _uncommitted(self) -> bool:
