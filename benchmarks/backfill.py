@@ -190,8 +190,12 @@ def measure_costs(folder: Path, copies: int) -> Costs:
         (wave.Wave, "_rows", "share"), (share, "_add", "share"), (Writer, "publish", "commit"),
     ]  # fmt: skip
 
+    full_sizes: list[int] = []
+
     def take_by_size(intake: Intake, batch: Any) -> None:
-        meter.timed(f"take {len(batch)}", take)(intake, batch)
+        is_full = len(batch) > 0.8 * meter.workers * FULL_SHARE  # steps are cut by bytes
+        full_sizes.extend([len(batch)] * is_full)
+        meter.timed("take full" if is_full else "take", take)(intake, batch)
 
     with ExitStack() as stack:
         model = stack.enter_context(new_model(folder))
@@ -202,15 +206,14 @@ def measure_costs(folder: Path, copies: int) -> Costs:
         backfill(model, meter, path)
         seconds, calls = meter.seconds, meter.calls
         planning = time.process_time() - began - seconds.total()
-    full = f"take {meter.workers * FULL_SHARE}"
-    if not calls[full]:
+    if not full_sizes:
         raise SystemExit("No wave was full. Raise --copies.")
     shares = meter.called.count("learn")
     return Costs(
         read=seconds["read"] / documents,
         sort=seconds["sort"] / documents,
         learn=seconds["learn"] / meter.sent,
-        count=planning / documents + seconds[full] / calls[full] / meter.workers / FULL_SHARE,
+        count=planning / documents + seconds["take full"] / sum(full_sizes),
         own=plain.seconds["take"] / documents,
         share=seconds["share"] / shares,
         wave=seconds["wave"] / (shares / meter.workers),
