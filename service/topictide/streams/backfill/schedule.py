@@ -14,8 +14,9 @@ from topictide.slicing import Calendar
 from topictide.streams.file_plan import Step
 
 # Workers do not see each other's findings until a wave ends. That costs quality while the model
-# is young, so a wave holds at most this share of the documents that came before it.
-_GROWTH = 0.5
+# is young, so a wave holds at most this share of the documents that came before it; in a first
+# pass, of those in its own slice, as a round starts young too.
+_GROWTH = 1 / 3
 _STEPS_A_SHARE = 8  # at most
 _LEAST_SHARE = 512  # documents
 # The writer watches quality and looks for phrases and new languages only in its own steps.
@@ -51,13 +52,14 @@ def turns(steps: list[Step], calendar: Calendar, workers: int, done: int) -> Ite
 
 
 def _groups(steps: list[Step], calendar: Calendar, workers: int) -> Iterator[tuple[int, int, bool]]:
-    bulk = list(_is_bulk(steps, calendar))
+    shown = list(_shown_before(steps, calendar))
     first = seen = unwatched = 0
     while first < len(steps):
         last, size = first, 0
         most = min(len(steps), first + workers * _STEPS_A_SHARE)
-        while unwatched < _UNWATCHED_STEPS and last < most and bulk[last]:
-            if size + len(steps[last].entries) > _GROWTH * seen:
+        room = _GROWTH * (shown[first] if steps[first].visit.first else seen)
+        while unwatched < _UNWATCHED_STEPS and last < most and shown[last] >= WINDOW_DOCUMENTS:
+            if size + len(steps[last].entries) > room:
                 break
             last, size = last + 1, size + len(steps[last].entries)
         yield first, max(last, first + 1), last > first
@@ -66,14 +68,14 @@ def _groups(steps: list[Step], calendar: Calendar, workers: int) -> Iterator[tup
         first = max(last, first + 1)
 
 
-def _is_bulk(steps: list[Step], calendar: Calendar) -> Iterator[bool]:
-    """Whether each step lies within one pass over one slice, past its first documents."""
+def _shown_before(steps: list[Step], calendar: Calendar) -> Iterator[int]:
+    """For each step, the documents before it in its pass over its slice; 0 if it starts another."""
     current, shown, following = None, 0, 0
     for step in steps:
         entries = step.entries
         slices = slices_of(entries["time"], calendar)
         if slices[-1] != current or entries["rank"][0] != following or entries["rejected"][0]:
             current, shown = slices[-1], 0
-        yield shown >= WINDOW_DOCUMENTS
+        yield shown
         shown += int(np.count_nonzero((slices == current) & ~entries["rejected"]))
         following = entries["rank"][-1] + 1
